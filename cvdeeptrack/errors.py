@@ -1,0 +1,33 @@
+"""The errors that users see."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+import cv2
+
+
+class InputError(cv2.error, ValueError):
+    """A bad image, box, setting or call order. OpenCV scripts catch it as `cv2.error`."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        # cv2.error keeps these on the class, where they describe OpenCV's last unrelated error.
+        self.msg = self.err = message
+        self.code = cv2.Error.StsBadArg
+        self.file = self.func = ""
+        self.line = 0
+
+
+class PluginError(ImportError):
+    """An installed tracker could not be loaded."""
+
+
+def unknown_name(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one."""
+    valid = sorted(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0)
+    if not nearest:
+        return InputError(f"Unknown {kind} {name!r}: there are none.")
+    return InputError(f"Unknown {kind} {name!r}. Did you mean {nearest[0]!r}? Choices: {', '.join(valid)}.")

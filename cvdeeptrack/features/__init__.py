@@ -1,0 +1,1 @@
+"""Pixels to arrays: patches, gradient and colour channels."""

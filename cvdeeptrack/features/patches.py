@@ -1,0 +1,159 @@
+"""Resampling a window of any accepted frame into a small 8-bit patch, at a cost set by the patch alone."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ..boxes import Box
+from ..frames import FLOAT32, UINT8, UINT16, Frame, Layout
+from ..jit import inner, kernel
+
+_EVEN_BYTES = np.uint32(0x00FF00FF)
+_HALVES = np.uint32(0x00800080)
+
+
+def crop(frame: Frame, window: Box, width: int, height: int) -> np.ndarray:
+    """The window as height x width x 3 uint8 BGR. Pixels outside the frame repeat its edge."""
+    return crop_packed(frame, window, width, height).view(np.uint8).reshape(height, width, 4)[..., :3]
+
+
+def crop_packed(frame: Frame, window: Box, width: int, height: int) -> np.ndarray:
+    """The same with one uint32 per pixel, blue in the low byte: the form that kernels read."""
+    patch = np.empty((height, width), np.uint32)
+    x, y, w, h = window
+    resample(frame.layout, (float(x), float(y), float(w), float(h)), patch)
+    return patch
+
+
+@intrinsic
+def _as_pointer(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], cgutils.voidptr_t)
+
+    return types.voidptr(address), generate
+
+
+@intrinsic
+def _read(typing: Any, memory: Any, offset: Any, dtype: Any) -> Any:
+    """An unaligned value at a byte offset."""
+    kind = dtype.instance_type
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(memory)(context, builder, values[0])
+        if context.enable_boundscheck:
+            for index in (values[1], builder.add(values[1], cgutils.intp_t(kind.bitwidth // 8 - 1))):
+                cgutils.do_boundscheck(context, builder, index, view.nitems)
+        pointer = builder.gep(view.data, [values[1]])
+        return builder.load(builder.bitcast(pointer, context.get_data_type(kind).as_pointer()), align=1)
+
+    return kind(memory, types.intp, dtype), generate
+
+
+@inner
+def _plan_taps(start: float, length: float, limit: int, stride: int, taps: np.ndarray) -> None:
+    """For each output pixel: the byte offsets of two source pixels, and the second's weight out of 256.
+
+    Up to a reduction of 2 this is linear interpolation. Beyond it the taps spread over the output pixel,
+    which supersamples by 2 whatever the target's size.
+    """
+    step = length / taps.shape[1]
+    for index in range(taps.shape[1]):
+        centre = start + (index + 0.5) * step - 0.5
+        spread = max(math.floor(step / 2 + 0.25), 1)
+        first = math.floor(centre - spread / 2 + 0.5)
+        taps[0, index] = min(max(first, 0), limit - 1) * stride
+        taps[1, index] = min(max(first + spread, 0), limit - 1) * stride
+        taps[2, index] = int((centre - first) / spread * 256 + 0.5)
+
+
+@inner
+def _fetch_row(layout: Layout, memory: np.ndarray, row: int, columns: np.ndarray, out: np.ndarray) -> None:
+    """Gather both taps of every column from one source row, as packed 8-bit pixels."""
+    channel_stride, pixel_type, black, white = layout[5], layout[6], layout[7], layout[8]
+    count = columns.shape[1]
+    gain = 255.0 / (white - black)
+    for tap in range(2):
+        # One four-byte read takes a whole BGR pixel, except in the row that ends the buffer.
+        if (
+            pixel_type == UINT8
+            and channel_stride == 1
+            and row + max(columns[tap, 0], columns[tap, count - 1]) + 4 <= len(memory)
+        ):
+            for index in range(count):
+                out[tap, index] = _read(memory, row + columns[tap, index], np.uint32)
+        elif pixel_type == UINT8:
+            for index in range(count):
+                at = row + columns[tap, index]
+                out[tap, index] = (
+                    _read(memory, at, np.uint8)
+                    | _read(memory, at + channel_stride, np.uint8) << 8
+                    | _read(memory, at + 2 * channel_stride, np.uint8) << 16
+                )
+        else:
+            for index in range(count):
+                packed = 0
+                for channel in range(3):
+                    at = row + columns[tap, index] + channel * channel_stride
+                    if pixel_type == UINT16:
+                        value = float(_read(memory, at, np.uint16))
+                    elif pixel_type == FLOAT32:
+                        value = float(_read(memory, at, np.float32))
+                    else:
+                        value = _read(memory, at, np.float64)
+                    level = (value - black) * gain + 0.5
+                    level = level if level > 0.0 else 0.0  # NaN reads as black.
+                    packed |= int(level if level < 255.0 else 255.0) << 8 * channel
+                out[tap, index] = packed
+
+
+@inner
+def _blend(first: int, second: int, weight: int) -> np.uint32:
+    """Mix two packed pixels, two bytes per multiplication."""
+    share, rest = np.uint32(weight), np.uint32(256 - weight)
+    even = np.uint32((first & _EVEN_BYTES) * rest + (second & _EVEN_BYTES) * share + _HALVES)
+    green = np.uint32(
+        (first & np.uint32(0xFF00)) * rest + (second & np.uint32(0xFF00)) * share + np.uint32(0x8000)
+    )
+    return np.uint32((even & np.uint32(0xFF00FF00) | green & np.uint32(0xFF0000)) >> np.uint32(8))
+
+
+@kernel
+def resample(layout: Layout, window: tuple[float, float, float, float], patch: np.ndarray) -> None:
+    """Fill `patch` from the (x, y, w, h) window of the frame that `layout` describes."""
+    address, height, width, row_stride, column_stride, channel_stride, pixel_type, _, _ = layout
+    spans = ((height - 1) * row_stride, (width - 1) * column_stride, 2 * channel_stride)
+    origin = -(min(spans[0], 0) + min(spans[1], 0) + min(spans[2], 0))
+    extent = abs(spans[0]) + abs(spans[1]) + abs(spans[2]) + (1 << pixel_type)
+    memory = carray(_as_pointer(address - origin), extent, np.uint8)
+
+    count = patch.shape[1]
+    rows = np.empty((3, patch.shape[0]), np.int64)
+    columns = np.empty((3, count), np.int64)
+    _plan_taps(window[1], window[3], height, row_stride, rows)
+    _plan_taps(window[0], window[2], width, column_stride, columns)
+    # Two gathered taps, two source rows blended across, and the column weights.
+    lines = np.empty((5, count), np.uint32)
+    for index in range(count):
+        lines[4, index] = columns[2, index]
+    upper, lower = 2, 3
+    upper_row = lower_row = -1
+    for row in range(patch.shape[0]):
+        if origin + rows[0, row] == lower_row and upper_row != lower_row:
+            upper, lower, upper_row, lower_row = lower, upper, lower_row, upper_row
+        for tap in range(2):
+            wanted = origin + rows[tap, row]
+            if wanted != (lower_row if tap else upper_row):
+                _fetch_row(layout, memory, wanted, columns, lines)
+                line = lower if tap else upper
+                for index in range(count):
+                    lines[line, index] = _blend(lines[0, index], lines[1, index], lines[4, index])
+        upper_row, lower_row = origin + rows[0, row], origin + rows[1, row]
+        weight = rows[2, row]
+        for index in range(count):
+            patch[row, index] = _blend(lines[upper, index], lines[lower, index], weight)

@@ -1,0 +1,1 @@
+"""Numba estimators: particles, correlation, colour and scale."""

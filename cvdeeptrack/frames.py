@@ -1,0 +1,120 @@
+"""The frames that trackers accept, described so that one compiled kernel reads them all."""
+
+from __future__ import annotations
+
+import os
+import reprlib
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from .boxes import Box
+from .errors import InputError
+
+MAX_FRAME_SIDE = 32_768
+UINT8, UINT16, FLOAT32, FLOAT64 = range(4)
+_PIXEL_TYPES = {np.dtype(name): code for code, name in enumerate(("uint8", "uint16", "float32", "float64"))}
+_FULL_SCALES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)
+_WANTED = "expected a NumPy array of HxW, HxWx1, HxWx3 (BGR) or HxWx4 (BGRA) pixels"
+
+# Address, height, width, then the byte strides of rows, columns and channels, the pixel type, and levels.
+Layout = tuple[int, int, int, int, int, int, int, float, float]
+
+
+class Levels(NamedTuple):
+    """The pixel values that map to 0 and 255."""
+
+    black: float
+    white: float
+
+
+EIGHT_BIT = Levels(0.0, 255.0)
+
+
+class Frame:
+    """A checked view of the caller's image, valid for one call. Never keep it or write to it.
+
+    Read it with `cvdeeptrack.features.patches.crop`, which gives 8-bit colour whatever came in.
+    """
+
+    __slots__ = ("height", "layout", "levels", "pixels", "width")
+
+    def __init__(self, image: Any, levels: Levels | None = None, focus: Box | None = None) -> None:
+        """`levels` are the previous frame's, and `focus` is where the target was."""
+        self.pixels = pixels = _checked(image)
+        self.height, self.width = pixels.shape[:2]
+        pixel_type = _PIXEL_TYPES[pixels.dtype]
+        self.levels = EIGHT_BIT if pixel_type == UINT8 else _choose_levels(pixels, levels, focus)
+        strides = pixels.strides
+        # A channel stride of 0 reads grey as three equal channels.
+        channel_stride = strides[2] if pixels.ndim == 3 and pixels.shape[2] > 1 else 0
+        self.layout: Layout = (
+            pixels.ctypes.data, self.height, self.width, strides[0], strides[1], channel_stride,
+            pixel_type, *self.levels,
+        )  # fmt: skip
+
+    def focused(self, box: Box) -> Frame:
+        """The same image, with levels that also cover the pixels in `box`."""
+        return self if self.pixels.dtype == np.uint8 else Frame(self.pixels, self.levels, box)
+
+
+def _checked(image: Any) -> np.ndarray:
+    if isinstance(image, cv2.UMat):
+        image = image.get()
+    if not isinstance(image, np.ndarray):
+        raise InputError(f"Not an image: got {_describe(image)}; {_WANTED}.")
+    shape = image.shape
+    if not (len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))):
+        channels_first = len(shape) == 3 and shape[0] in (1, 3, 4)
+        hint = ", which looks channels first (use image.transpose(1, 2, 0))" if channels_first else ""
+        raise InputError(f"Not an image: got an array of shape {shape}{hint}; {_WANTED}.")
+    if image.size == 0:
+        raise InputError(f"Not an image: got an empty array of shape {shape}; {_WANTED}.")
+    if shape[0] > MAX_FRAME_SIDE or shape[1] > MAX_FRAME_SIDE:
+        raise InputError(f"The frame is {shape[1]}x{shape[0]}; the limit is {MAX_FRAME_SIDE} pixels a side.")
+    if image.dtype not in _PIXEL_TYPES:
+        raise InputError(
+            f"Unsupported pixel type {image.dtype}: expected uint8, uint16, float32 or float64"
+            " (convert with image.astype)."
+        )
+    return image
+
+
+def _describe(value: Any) -> str:
+    if value is None:
+        return "None (did read() or imread() fail?)"
+    if isinstance(value, str | os.PathLike):
+        return f"the path {str(value)!r} (load it with cv2.imread)"
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], bool):
+        return "a tuple, the (ok, frame) pair from read() (pass its second item)"
+    return f"{type(value).__name__} {reprlib.repr(value)}"
+
+
+def _sparse_sample(pixels: np.ndarray, count: int) -> np.ndarray:
+    grid = pixels[:: pixels.shape[0] // count + 1, :: pixels.shape[1] // count + 1]
+    return (grid[..., :3] if grid.ndim == 3 else grid).ravel()
+
+
+def _choose_levels(pixels: np.ndarray, previous: Levels | None, focus: Box | None) -> Levels:
+    """Levels from a bounded sample. They stay put while they fit, so that learnt colours stay valid."""
+    values = _sparse_sample(pixels, 16)
+    if focus is not None:
+        x, y, w, h = focus.pixels(pixels.shape[1], pixels.shape[0])
+        values = np.concatenate([values, _sparse_sample(pixels[y : y + h, x : x + w], 8)])
+    values = np.sort(values[np.isfinite(values)])
+    if len(values) == 0:
+        return previous or EIGHT_BIT
+    # Skipping the extremes ignores a dead or saturated sensor pixel.
+    trim = len(values) // 128
+    low, high = float(values[trim]), float(values[-1 - trim])
+    if previous is not None:
+        span = previous.white - previous.black
+        fits = low >= previous.black - span / 8 and high <= previous.white + span / 8
+        if high == low or (fits and high - low >= span / 16):
+            return previous
+    full_scale = next((scale for scale in _FULL_SCALES if high <= scale * 1.1), high)
+    if high == low or (low >= -full_scale / 8 and high - low >= full_scale / 4):
+        return Levels(0.0, full_scale)
+    margin = (high - low) / 4  # Thermal cameras use a narrow band of their range.
+    return Levels(low - margin, high + margin)

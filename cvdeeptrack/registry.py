@@ -1,0 +1,54 @@
+"""Finding trackers by name. A plugin is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import functools
+from importlib import metadata
+from typing import Any
+
+from .errors import InputError, PluginError, unknown_name
+from .tracker import Tracker
+
+ENTRY_POINT_GROUP = "cvdeeptrack.trackers"
+_classes: dict[str, type[Tracker]] = {}
+
+
+@functools.cache
+def _installed() -> dict[str, metadata.EntryPoint]:
+    entries = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    # The built-ins go last, so that another package's clashing name cannot displace them.
+    ordered = sorted(entries, key=lambda entry: entry.value.startswith("cvdeeptrack_plugins."))
+    return {entry.name.lower(): entry for entry in ordered}
+
+
+def available() -> list[str]:
+    """The names of all installed and registered trackers."""
+    return sorted({*_installed(), *_classes})
+
+
+def register(name: str, cls: type[Tracker]) -> None:
+    """Add a tracker class under `name`, in place of any that has the name."""
+    if not isinstance(name, str) or not name:
+        raise InputError(f"A tracker's name must be non-empty text, got {name!r}.")
+    if not (isinstance(cls, type) and issubclass(cls, Tracker)):
+        raise InputError(f"Cannot register {cls!r} as {name!r}: it is not a subclass of cvdeeptrack.Tracker.")
+    _classes[name.lower()] = cls
+
+
+def tracker_class(name: str) -> type[Tracker]:
+    key = str(name).lower()
+    if key not in _classes:
+        if key not in _installed():
+            raise unknown_name("tracker", name, available())
+        entry = _installed()[key]
+        try:
+            register(key, entry.load())
+        except Exception as error:
+            raise PluginError(f"Tracker {key!r} ({entry.value}) failed to load: {error}") from error
+    return _classes[key]
+
+
+def create(name: str, **settings: Any) -> Tracker:
+    """Build a tracker by name. The settings are the fields of its Params, and `preset`."""
+    cls = tracker_class(name)
+    return cls(cls.Params(**settings))

@@ -1,0 +1,129 @@
+"""The base class of every tracker: it owns the input checks and the result format."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from . import params
+from .boxes import NO_BOX, Box, PixelBox, parse_box
+from .errors import InputError
+from .frames import Frame, Levels
+
+Self = TypeVar("Self", bound="Tracker")
+
+
+class Result(NamedTuple):
+    """One frame's outcome. The box is unclipped, and is the best guess while the target is lost."""
+
+    found: bool
+    score: float
+    box: Box
+
+
+_NOT_STARTED = Result(False, 0.0, Box(0.0, 0.0, 0.0, 0.0))
+
+
+class Tracker(ABC):
+    """OpenCV's tracker interface. A plugin implements `_start` and `_track`."""
+
+    Params: ClassVar[type[params.Params]] = params.Params
+    result: Result = _NOT_STARTED
+    _levels: Levels | None = None
+
+    def __init__(self, parameters: Any = None) -> None:
+        if type(parameters).__module__.startswith("cv2") and type(parameters).__name__.endswith("Params"):
+            warnings.warn(
+                f"The fields of OpenCV's {type(parameters).__name__} do not apply to {type(self).__name__};"
+                " using its defaults.",
+                stacklevel=3,
+            )
+            parameters = None
+        if parameters is None:
+            parameters = self.Params()
+        if not isinstance(parameters, self.Params):
+            raise InputError(
+                f"Expected {type(self).__name__}.Params or None, got {type(parameters).__name__}."
+            )
+        self.params: Any = parameters.checked()
+
+    @classmethod
+    def create(cls: type[Self], parameters: Any = None) -> Self:
+        return cls(parameters)
+
+    def init(self, image: Any, boundingBox: Any) -> bool:
+        """Start on the target in `boundingBox`, (x, y, width, height), forgetting any earlier one."""
+        frame = Frame(image)
+        box = parse_box(boundingBox, frame.width, frame.height)
+        frame = frame.focused(box)
+        running = dict(vars(self))
+        try:
+            with self._guard():
+                self._start(frame, box)
+        except BaseException:
+            self.__dict__ = running
+            raise
+        self._levels, self.result = frame.levels, Result(True, 1.0, box)
+        return True
+
+    def update(self, image: Any) -> tuple[bool, PixelBox]:
+        """Track into the next frame: (True, box in whole pixels) or (False, (0, 0, 0, 0))."""
+        self._require_started("update")
+        if image is None:
+            self.result = Result(False, 0.0, self.result.box)
+            return False, NO_BOX
+        frame = Frame(image, self._levels, self.result.box)
+        with self._guard():
+            found, score, (x, y, w, h) = self._track(frame)
+        if math.isfinite(x + y + w + h + score) and w > 0 and h > 0:
+            box = Box(float(x), float(y), float(w), float(h))
+        else:
+            found, score, box = False, 0.0, self.result.box
+        pixels = box.pixels(frame.width, frame.height)
+        score = 0.0 if pixels == NO_BOX else min(max(float(score), 0.0), 1.0)
+        found = bool(found) and pixels != NO_BOX
+        self._levels, self.result = frame.levels, Result(found, score, box)
+        return (True, pixels) if found else (False, NO_BOX)
+
+    def correct(self, image: Any, boundingBox: Any) -> bool:
+        """Move onto a detector's box and keep what was learnt. This revives a lost track."""
+        self._require_started("correct")
+        frame = Frame(image, self._levels, self.result.box)
+        box = parse_box(boundingBox, frame.width, frame.height)
+        with self._guard():
+            self._correct(frame, box)
+        self._levels, self.result = frame.levels, Result(True, 1.0, box)
+        return True
+
+    def getTrackingScore(self) -> float:
+        """From 0 to 1: the overlap to expect between the last box and the target."""
+        return self.result.score
+
+    def clear(self) -> None:
+        """Forget the target and free what was learnt. The settings stay."""
+        settings = self.params
+        vars(self).clear()
+        type(self).__init__(self, settings)
+
+    def _require_started(self, method: str) -> None:
+        if self._levels is None:
+            raise InputError(f"{method}() was called before init(): call init(image, boundingBox) first.")
+
+    @abstractmethod
+    def _start(self, frame: Frame, box: Box) -> None:
+        """Learn the target. Assign all state afresh: that makes a second `init` a full restart."""
+
+    @abstractmethod
+    def _track(self, frame: Frame) -> Result:
+        """Follow the target into `frame`."""
+
+    def _correct(self, frame: Frame, box: Box) -> None:
+        """Move onto `box`. A plugin that learns overrides this to keep its model."""
+        self._start(frame, box)
+
+    def _guard(self) -> contextlib.AbstractContextManager[Any]:
+        """Entered around each call into the plugin, to set global state and put it back."""
+        return contextlib.nullcontext()
