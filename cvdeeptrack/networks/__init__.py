@@ -1,0 +1,1 @@
+"""The core's only torch code: devices, pretrained weights, backbones and int8."""
