@@ -1,0 +1,125 @@
+"""Long-term cases made from short-term clips.
+
+Each maker takes a clip's BGR frames, its (N, 4) truth and the frames of an unrelated clip. It returns
+frames that are drawn on demand and a new truth, NaN while the target is absent. No input is changed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+Frames = Sequence[np.ndarray]
+Case = tuple[Frames, np.ndarray]
+
+LONGEST_GAP = 40
+RAMP_FRAMES = 8
+LEAST_VISIBLE_SHARE = 0.25
+
+
+class LazyFrames(Sequence[np.ndarray]):
+    def __init__(self, count: int, draw: Callable[[int], np.ndarray]) -> None:
+        self._indices, self._draw = range(count), draw
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._indices[index]
+        if isinstance(chosen, range):
+            return LazyFrames(len(chosen), lambda position: self._draw(chosen[position]))
+        return self._draw(chosen)
+
+
+def cover(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """A still picture is drawn like a curtain over the target's path, stays, and is drawn back."""
+    height, width = frames[0].shape[:2]
+    progress = _ramp(len(truth))
+    path = truth[progress > 0]
+    margin = 0.15 * np.nanmean(path[:, 2:], axis=0)
+    left, top = np.clip(np.nanmin(path[:, :2], axis=0) - margin, 0, None).astype(int)
+    right, bottom = np.minimum(np.nanmax(path[:, :2] + path[:, 2:], axis=0) + margin, (width, height))
+    edges = np.rint(left + progress * (right - left)).astype(int)
+    curtain = cv2.resize(other[0], (width, height))
+
+    def draw(index: int) -> np.ndarray:
+        frame = frames[index].copy()
+        region = np.s_[top : int(bottom), left : edges[index]]
+        frame[region] = curtain[region]
+        return frame
+
+    visible_width = np.minimum(truth[:, 0] + truth[:, 2], width) - edges
+    hidden = (progress > 0) & (visible_width < LEAST_VISIBLE_SHARE * truth[:, 2])
+    return LazyFrames(len(truth), draw), np.where(hidden[:, None], np.nan, truth)
+
+
+def leave(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """The view pans until the target is out of it, then back. What pans in is the other clip's picture."""
+    height, width = frames[0].shape[:2]
+    progress = _ramp(len(truth))
+    path = truth[progress > 0]
+    to_left, to_right = np.nanmax(path[:, 0] + path[:, 2]), width - np.nanmin(path[:, 0])
+    distance = min(1.1 * min(to_left, to_right), width)
+    shifts = np.rint(progress * (-distance if to_left < to_right else distance)).astype(int)
+    beyond = cv2.resize(other[0], (width, height))
+
+    def draw(index: int) -> np.ndarray:
+        frame, shift = frames[index], shifts[index]
+        if shift < 0:
+            return np.hstack([frame[:, -shift:], beyond[:, :-shift]])
+        return np.hstack([beyond[:, width - shift :], frame[:, : width - shift]]) if shift else frame
+
+    lefts = np.clip(truth[:, 0] + shifts, 0, width)
+    widths = np.clip(truth[:, 0] + truth[:, 2] + shifts, 0, width) - lefts
+    moved = np.column_stack([lefts, truth[:, 1], widths, truth[:, 3]])
+    moved[widths < LEAST_VISIBLE_SHARE * truth[:, 2]] = np.nan
+    return LazyFrames(len(truth), draw), np.where(shifts[:, None] != 0, moved, truth)
+
+
+def cut(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """The stretch in which the target moves furthest is dropped, so that it jumps."""
+    length = min(LONGEST_GAP, len(truth) // 4)
+    starts = np.arange(len(truth) // 5, len(truth) // 2)
+    centres = truth[:, :2] + truth[:, 2:] / 2
+    jumps = np.nan_to_num(np.linalg.norm(centres[starts + length] - centres[starts - 1], axis=1))
+    start = starts[jumps.argmax()]
+    kept = np.r_[:start, start + length : len(truth)]
+    return LazyFrames(len(kept), lambda index: frames[kept[index]]), truth[kept]
+
+
+def splice(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """Another scene takes the place of a stretch, during which the target moves on."""
+    height, width = frames[0].shape[:2]
+    gap = _gap(len(truth))
+
+    def draw(index: int) -> np.ndarray:
+        if index in gap:
+            return cv2.resize(other[(index - gap.start) % len(other)], (width, height))
+        return frames[index]
+
+    spliced = truth.astype(float)
+    spliced[gap.start : gap.stop] = np.nan
+    return LazyFrames(len(truth), draw), spliced
+
+
+CASES: dict[str, Callable[[Frames, np.ndarray, Frames], Case]] = {
+    "cover": cover,
+    "leave": leave,
+    "cut": cut,
+    "splice": splice,
+}
+
+
+def _gap(count: int) -> range:
+    start = count // 3
+    return range(start, start + min(LONGEST_GAP, count // 5))
+
+
+def _ramp(count: int) -> np.ndarray:
+    """Per frame: 0, rising to 1 for the gap, then falling back."""
+    gap = _gap(count)
+    ramp = min(RAMP_FRAMES, gap.start)
+    return np.interp(np.arange(count), [gap.start - ramp, gap.start, gap.stop, gap.stop + ramp], [0, 1, 1, 0])
