@@ -8,6 +8,7 @@ from typing import Any
 from .boxes import Box
 from .errors import InputError, PluginError
 from .frames import Frame
+from .multi import MultiTracker, MultiTracker_create
 from .params import Params, setting
 from .recovery import Estimate, RecoveringTracker
 from .registry import available, create, register, tracker_class
@@ -18,6 +19,8 @@ __all__ = [
     "Estimate",
     "Frame",
     "InputError",
+    "MultiTracker",
+    "MultiTracker_create",
     "Params",
     "PluginError",
     "RecoveringTracker",

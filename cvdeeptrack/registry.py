@@ -35,11 +35,17 @@ def register(name: str, cls: type[Tracker]) -> None:
     _classes[name.lower()] = cls
 
 
-def tracker_class(name: str) -> type[Tracker]:
+def require_known(name: str) -> str:
+    """The name as the registry spells it. This imports no plugin."""
     key = str(name).lower()
+    if key not in _classes and key not in _installed():
+        raise unknown_name("tracker", name, available())
+    return key
+
+
+def tracker_class(name: str) -> type[Tracker]:
+    key = require_known(name)
     if key not in _classes:
-        if key not in _installed():
-            raise unknown_name("tracker", name, available())
         entry = _installed()[key]
         try:
             register(key, entry.load())
