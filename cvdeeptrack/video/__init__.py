@@ -1,0 +1,1 @@
+"""Reading, drawing and writing footage, and the rendered demo scene."""
