@@ -14,7 +14,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -45,6 +45,10 @@ def _widen(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
         return value
     scalar = context.cast(builder, value, numba_type, types.float32)
     return _shuffle(builder, builder.insert_element(_VECTOR(ir.Undefined), scalar, _INDEX(0)), [0] * LANES)
+
+
+def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    return [_widen(context, builder, *pair) for pair in zip(values, signature.args, strict=True)]
 
 
 def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index_types: Any, packed: Any) -> Any:
@@ -103,11 +107,10 @@ def load_byte(typing: Any, byte: Any, array: Any, *indices: Any) -> Any:
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
-    """An operation on two or three values, each either lanes or a scalar that fills them."""
+    """An operation on up to three values, each either lanes or a scalar that fills them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_widen(context, builder, value, kind) for value, kind in pairs))
+        return emit(builder, *_widened(context, builder, signature, values))
 
     def unary(typing: Any, first: Any) -> Any:
         return _lanes(first), generate
@@ -150,14 +153,16 @@ def total(typing: Any, value: Any) -> Any:
 
 
 def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
-    operation = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS))
+    def result_type(first: Any, second: Any) -> Any:
+        return _lanes if _lanes in (first, second) else None
 
-    def resolve(first: Any, second: Any) -> Any:
-        if _lanes in (first, second):
-            return lambda first, second: operation(first, second)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_widened(context, builder, signature, values), flags=_FLAGS)
 
     for symbol in symbols:
-        overload(symbol)(resolve)
+        type_callable(symbol)(lambda context: result_type)
+        for operands in ((_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes)):
+            lower_builtin(symbol, *operands)(generate)
 
 
 _define_operator((operator.add, operator.iadd), "fadd")

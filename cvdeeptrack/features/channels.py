@@ -1,0 +1,195 @@
+"""Sixteen channels for each 4x4-pixel cell: 12 orientations, their sum, brightness and two colours."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..boxes import Box
+from ..frames import Frame, Layout
+from ..jit import inner, kernel
+from ..simd import LANES, absolute, load, load_byte, smaller, splat, sqrt, store, total, where_negative
+from .patches import resample
+
+CELL = 4
+CHANNELS = LANES
+ORIENTATIONS = 12
+_STEPS_PER_QUADRANT = 32
+
+
+def _vote_table() -> np.ndarray:
+    """Each direction's share in each orientation bin, indexed by `_gradients`' cheap stand-in for the angle."""
+    quadrant, rise = np.divmod((np.arange(4 * _STEPS_PER_QUADRANT + 1) + 0.5) / _STEPS_PER_QUADRANT, 1)
+    turns = quadrant / 4 + np.arctan2(rise, 1 - rise) / (2 * np.pi)
+    distance = np.abs((turns[:, None] - np.arange(ORIENTATIONS) / ORIENTATIONS + 0.5) % 1 - 0.5)
+    table = np.zeros((len(turns), CHANNELS), np.float32)
+    table[:, :ORIENTATIONS] = np.maximum(1 - distance * ORIENTATIONS, 0)
+    return table
+
+
+VOTES = _vote_table()
+# The noise floor of a neighbourhood's gradient energy, the clip, and the weights of sum, brightness and colour.
+TUNING = (10000.0, 0.3, 0.25, 0.5, 1.5)
+
+
+def channels(frame: Frame, window: Box, columns: int, rows: int) -> np.ndarray:
+    """The window as rows x columns x 16 float32, with at least 4 columns."""
+    cells = np.empty((rows, columns, CHANNELS), np.float32)
+    x, y, w, h = window
+    extract(frame.layout, (float(x), float(y), float(w), float(h)), cells, VOTES, TUNING)
+    return cells
+
+
+def pool(cells: np.ndarray, window: Box, boxes: np.ndarray, columns: int, rows: int) -> np.ndarray:
+    """Interpolate each (x, y, w, h) row of `boxes` from the map of `window`: N x rows x columns x 16."""
+    per_pixel = (cells.shape[1] / window.w, cells.shape[0] / window.h) * 2
+    in_cells = (np.asarray(boxes, np.float64) - (window.x, window.y, 0, 0)) * per_pixel
+    out = np.empty((len(in_cells), rows, columns, CHANNELS), np.float32)
+    _pool(cells, np.ascontiguousarray(in_cells), out)
+    return out
+
+
+@inner
+def _gradients(patch: np.ndarray, row: int, lines: np.ndarray) -> None:
+    """Lines 0 and 1: one row's gradient in its strongest colour. Lines 2 to 4 accumulate the colours."""
+    width = patch.shape[1] - 2
+    for start in range(0, width, LANES):
+        at = min(start, width - LANES)
+        across = load_byte(0, patch, row, at + 2) - load_byte(0, patch, row, at)
+        down = load_byte(0, patch, row + 1, at + 1) - load_byte(0, patch, row - 1, at + 1)
+        energy = across * across + down * down
+        green_across = load_byte(1, patch, row, at + 2) - load_byte(1, patch, row, at)
+        green_down = load_byte(1, patch, row + 1, at + 1) - load_byte(1, patch, row - 1, at + 1)
+        lead = energy - (green_across * green_across + green_down * green_down)
+        across, down = where_negative(lead, green_across, across), where_negative(lead, green_down, down)
+        red_across = load_byte(2, patch, row, at + 2) - load_byte(2, patch, row, at)
+        red_down = load_byte(2, patch, row + 1, at + 1) - load_byte(2, patch, row - 1, at + 1)
+        lead = across * across + down * down - (red_across * red_across + red_down * red_down)
+        across, down = where_negative(lead, red_across, across), where_negative(lead, red_down, down)
+        store(sqrt(across * across + down * down), lines, 0, at)
+        # Distance around the unit diamond rises with the angle, and needs no arctangent.
+        rise = down / (absolute(across) + absolute(down) + 1e-3)
+        around = where_negative(across, 2.0 - rise, where_negative(down, 4.0 + rise, rise))
+        store(around * _STEPS_PER_QUADRANT, lines, 1, at)
+        # Indexed by `start`, so that the overlapping last block is not added twice.
+        store(load(lines, 2, start) + load_byte(0, patch, row, at + 1), lines, 2, start)
+        store(load(lines, 3, start) + load_byte(1, patch, row, at + 1), lines, 3, start)
+        store(load(lines, 4, start) + load_byte(2, patch, row, at + 1), lines, 4, start)
+
+
+@inner
+def _vote(lines: np.ndarray, row: int, votes: np.ndarray, cells: np.ndarray) -> None:
+    """Spread one pixel row's gradients bilinearly over the nearest cells."""
+    home, phase = row // CELL, row % CELL
+    other = min(max(home + (1 if phase >= 2 else -1), 0), cells.shape[0] - 1)
+    spill = np.float32(0.375 if phase == 0 or phase == 3 else 0.125)
+    pending = carried = splat(0.0)
+    columns = cells.shape[1]
+    for column in range(columns + 1):
+        finished = pending
+        if column < columns:
+            at = np.uint32(CELL * column)
+            first = load(votes, np.int32(lines[1, at])) * lines[0, at]
+            second = load(votes, np.int32(lines[1, at + np.uint32(1)])) * lines[0, at + np.uint32(1)]
+            third = load(votes, np.int32(lines[1, at + np.uint32(2)])) * lines[0, at + np.uint32(2)]
+            fourth = load(votes, np.int32(lines[1, at + np.uint32(3)])) * lines[0, at + np.uint32(3)]
+            finished = pending + first * 0.375 + second * 0.125
+            pending = carried + (first + fourth) * 0.625 + (second + third) * 0.875
+            carried = third * 0.125 + fourth * 0.375
+        if column > 0:
+            store(load(cells, home, column - 1) + finished * (np.float32(1) - spill), cells, home, column - 1)
+            store(load(cells, other, column - 1) + finished * spill, cells, other, column - 1)
+
+
+@inner
+def describe(patch: np.ndarray, cells: np.ndarray, votes: np.ndarray, tuning: tuple) -> None:
+    """Fill `cells` from a packed patch of 4 pixels a cell plus a border of 1."""
+    floor, clip, sum_weight, brightness_weight, colour_weight = tuning
+    rows, columns = cells.shape[0], cells.shape[1]
+    width = CELL * columns
+    lines = np.empty((5, width + LANES), np.float32)
+    colours = np.empty((3, rows, columns), np.float32)
+    energy = np.empty((rows, columns + 2), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            store(splat(0.0), cells, row, column)
+    whole_blocks = width // LANES * LANES
+    for row in range(rows):
+        for line in range(2, 5):
+            for start in range(0, width, LANES):
+                store(splat(0.0), lines, line, start)
+        for pixel_row in range(CELL * row, CELL * row + CELL):
+            _gradients(patch, pixel_row + 1, lines)
+            _vote(lines, pixel_row, votes, cells)
+        for colour in range(3):
+            for column in range(columns):
+                at = CELL * column
+                at = np.uint32(at if at < whole_blocks else at + whole_blocks + LANES - width)
+                line = lines[2 + colour]
+                colours[colour, row, column] = (
+                    line[at] + line[at + np.uint32(1)] + line[at + np.uint32(2)] + line[at + np.uint32(3)]
+                )
+    for row in range(rows):
+        for column in range(columns):
+            cell = load(cells, row, column)
+            energy[row, column + 1] = total(cell * cell)
+        energy[row, 0], energy[row, columns + 1] = energy[row, 1], energy[row, columns]
+    for row in range(rows):
+        above, below = max(row - 1, 0), min(row + 1, rows - 1)
+        for column in range(columns + 2):
+            lines[0, column] = energy[above, column] + energy[row, column] + energy[below, column]
+        for column in range(columns):
+            nearby = lines[0, column] + lines[0, column + 1] + lines[0, column + 2]
+            lines[1, column] = np.float32(1.5) / np.sqrt(nearby + np.float32(floor))
+            blue, green, red = colours[0, row, column], colours[1, row, column], colours[2, row, column]
+            light = blue + green + red
+            # The offset keeps noise in dark cells from passing for colour.
+            saturation = np.float32(colour_weight) / (light + np.float32(60 * CELL**2))
+            lines[2, column] = (light * np.float32(1 / (765 * CELL**2)) - np.float32(0.5)) * np.float32(
+                brightness_weight
+            )
+            lines[3, column] = (red - green) * saturation
+            lines[4, column] = ((red + green) * np.float32(0.5) - blue) * saturation
+        for column in range(columns):
+            cell = smaller(load(cells, row, column) * lines[1, column], clip)
+            store(cell, cells, row, column)
+            cells[row, column, ORIENTATIONS] = total(cell) * np.float32(sum_weight)
+            for extra in range(3):
+                cells[row, column, ORIENTATIONS + 1 + extra] = lines[2 + extra, column]
+
+
+@kernel
+def extract(
+    layout: Layout,
+    window: tuple[float, float, float, float],
+    cells: np.ndarray,
+    votes: np.ndarray,
+    tuning: tuple,
+) -> np.ndarray:
+    """Fill `cells` from a window of the frame, and return the packed patch that they describe."""
+    x, y, w, h = window
+    height, width = CELL * cells.shape[0], CELL * cells.shape[1]
+    patch = np.empty((height + 2, width + 2), np.uint32)
+    resample(layout, (x - w / width, y - h / height, w + 2 * w / width, h + 2 * h / height), patch)
+    describe(patch, cells, votes, tuning)
+    return patch
+
+
+@kernel
+def _pool(cells: np.ndarray, boxes: np.ndarray, out: np.ndarray) -> None:
+    rows, columns = out.shape[1], out.shape[2]
+    last_row, last_column = cells.shape[0] - 1, cells.shape[1] - 1
+    for index in range(len(boxes)):
+        for row in range(rows):
+            y = boxes[index, 1] + (row + 0.5) * boxes[index, 3] / rows - 0.5
+            y = min(y, last_row) if y > 0 else 0.0
+            top = int(y)
+            bottom = min(top + 1, last_row)
+            for column in range(columns):
+                x = boxes[index, 0] + (column + 0.5) * boxes[index, 2] / columns - 0.5
+                x = min(x, last_column) if x > 0 else 0.0
+                left = int(x)
+                right = min(left + 1, last_column)
+                upper, lower = load(cells, top, left), load(cells, bottom, left)
+                upper += (load(cells, top, right) - upper) * (x - left)
+                lower += (load(cells, bottom, right) - lower) * (x - left)
+                store(upper + (lower - upper) * (y - top), out, index, row, column)

@@ -1,0 +1,138 @@
+"""How likely each pixel is to be target, by colour histograms (Staple, Bertinetto et al. 2016)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..features.channels import CELL
+from ..jit import inner, kernel
+
+_BINS = 16**3
+INNER = 0.8
+OUTER = 2.0
+
+
+class ColourModel:
+    """Works on the packed patch from `channels.extract`; boxes are (x, y, w, h) in its cells."""
+
+    def __init__(self) -> None:
+        self.histograms = np.zeros((2, _BINS), np.float32)
+        self.likelihood = np.full(_BINS, 0.5, np.float32)
+
+    def learn(self, patch: np.ndarray, box: tuple[float, float, float, float], rate: float) -> None:
+        _learn(patch, box, rate, self.histograms, self.likelihood, INNER, OUTER)
+
+    def project(self, patch: np.ndarray) -> np.ndarray:
+        """The integral image of each cell's likelihood."""
+        integral = np.empty(((patch.shape[0] - 2) // CELL + 1, (patch.shape[1] - 2) // CELL + 1), np.float32)
+        _project(patch, self.likelihood, integral)
+        return integral
+
+
+@inner
+def _bin(pixel: int) -> np.uint32:
+    return np.uint32((pixel >> 4 & 0xF) | (pixel >> 8 & 0xF0) | (pixel >> 12 & 0xF00))
+
+
+@kernel
+def _learn(
+    patch: np.ndarray,
+    box: tuple,
+    rate: float,
+    histograms: np.ndarray,
+    likelihood: np.ndarray,
+    core: float,
+    outer: float,
+) -> None:
+    cx, cy = 1 + CELL * (box[0] + box[2] / 2), 1 + CELL * (box[1] + box[3] / 2)
+    half_width, half_height = CELL * box[2] / 2, CELL * box[3] / 2
+    margin = (outer - 1) * (half_width + half_height) / 2
+    counts = np.zeros((2, _BINS), np.float32)
+    inside = outside = 1e-6
+    for row in range(
+        max(int(cy - half_height - margin), 0), min(int(cy + half_height + margin), patch.shape[0])
+    ):
+        down = abs(row + 0.5 - cy) / half_height
+        left = max(int(cx - half_width - margin), 0)
+        for column in range(left + row % 2, min(int(cx + half_width + margin), patch.shape[1]), 2):
+            across = abs(column + 0.5 - cx) / half_width
+            if across > 1 or down > 1:
+                counts[1, _bin(patch[row, column])] += 1
+                outside += 1
+            else:
+                # A box's corners are mostly background.
+                weight = max(1 - core * (across * across + down * down), 0.0)
+                counts[0, _bin(patch[row, column])] += weight
+                inside += weight
+    keep, target_rate, background_rate = (
+        np.float32(1 - rate),
+        np.float32(rate / inside),
+        np.float32(rate / outside),
+    )
+    for index in range(_BINS):
+        # The offset keeps unseen colours from decaying into slow denormal numbers.
+        target = histograms[0, index] * keep + counts[0, index] * target_rate + np.float32(1e-20)
+        background = histograms[1, index] * keep + counts[1, index] * background_rate + np.float32(1e-20)
+        histograms[0, index], histograms[1, index] = target, background
+        likelihood[index] = (target + np.float32(3e-5)) / (target + background + np.float32(1e-4))
+
+
+@kernel
+def _project(patch: np.ndarray, likelihood: np.ndarray, integral: np.ndarray) -> None:
+    for column in range(integral.shape[1]):
+        integral[0, column] = 0
+    for row in range(integral.shape[0] - 1):
+        upper, lower = patch[CELL * row + 1 + CELL // 4], patch[CELL * row + CELL - CELL // 4]
+        upper2, lower2 = patch[CELL * row + 1], patch[CELL * row + CELL]
+        running = integral[row + 1, 0] = np.float32(0)
+        for column in range(integral.shape[1] - 1):
+            at = np.uint32(CELL * column)
+            # Four pixels in a pinwheel stand for the cell's sixteen.
+            running += np.float32(0.25) * (
+                likelihood[_bin(upper[at + np.uint32(1)])]
+                + likelihood[_bin(upper2[at + np.uint32(3)])]
+                + likelihood[_bin(lower[at + np.uint32(4)])]
+                + likelihood[_bin(lower2[at + np.uint32(2)])]
+            )
+            integral[row + 1, column + 1] = integral[row, column + 1] + running
+
+
+@inner
+def _area_to(integral: np.ndarray, x: float, y: float) -> float:
+    x, y = min(max(x, 0.0), integral.shape[1] - 1.001), min(max(y, 0.0), integral.shape[0] - 1.001)
+    left, top = int(x), int(y)
+    upper = integral[top, left] + (integral[top, left + 1] - integral[top, left]) * (x - left)
+    lower = integral[top + 1, left] + (integral[top + 1, left + 1] - integral[top + 1, left]) * (x - left)
+    return upper + (lower - upper) * (y - top)
+
+
+@kernel
+def box_sum(integral: np.ndarray, x: float, y: float, w: float, h: float) -> float:
+    """The sum over a box with fractional edges."""
+    return (
+        _area_to(integral, x + w, y + h)
+        - _area_to(integral, x, y + h)
+        - _area_to(integral, x + w, y)
+        + _area_to(integral, x, y)
+    )
+
+
+@kernel
+def mix_in(
+    response: np.ndarray, integral: np.ndarray, columns: float, rows: float, weight: float, spread: float
+) -> None:
+    """Blend the mean likelihood of a box at each shift into `response`, and discount far shifts."""
+    grid = len(response)
+    half_width, half_height = max(round(columns / 2), 1), max(round(rows / 2), 1)
+    scale = np.float32(weight / (4 * half_width * half_height))
+    prior = np.empty(grid, np.float32)
+    for index in range(grid):
+        prior[index] = np.exp(-0.5 * ((index - grid // 2) / (spread * grid)) ** 2)
+    for row in range(grid):
+        top, bottom = integral[max(row - half_height, 0)], integral[min(row + half_height, grid)]
+        for column in range(grid):
+            left, right = np.uint32(max(column - half_width, 0)), np.uint32(min(column + half_width, grid))
+            inside = bottom[right] - bottom[left] - top[right] + top[left]
+            response[row, column] = (
+                (response[row, column] * np.float32(1 - weight) + inside * scale) * prior[row] * prior[column]
+            )

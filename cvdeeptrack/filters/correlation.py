@@ -1,0 +1,191 @@
+"""A correlation filter confined to the target's box and tied to its past (STRCF, Li et al. 2018)."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from ..jit import inner, kernel
+from ..simd import LANES, load, splat, store, total
+from .fourier import analysis_matrix, conjugate_product, correlate, forward, inverse, synthesis_matrix
+
+GRID = 40
+TAPER = 1.0
+MEAN = 1.0
+SUPPORT = 1.0
+SOFT = 0.0
+GAMMA = 1.0
+DUAL = 0.0
+
+
+def _positions(count: int) -> np.ndarray:
+    """Cell centres, measured from the centre of a run of cells."""
+    return np.arange(count) - (count - 1) / 2
+
+
+@functools.cache
+def _window_matrices(grid: int) -> tuple[np.ndarray, np.ndarray]:
+    taper = np.cos(np.pi * _positions(grid) / grid) ** (2 * TAPER)
+    return (analysis_matrix(grid, _positions(grid)) * taper).astype(np.float32), synthesis_matrix(
+        grid, np.arange(grid) - grid // 2
+    )
+
+
+@functools.cache
+def _support_matrices(grid: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return analysis_matrix(grid, _positions(count)), synthesis_matrix(grid, _positions(count))
+
+
+class CorrelationFilter:
+    """Scores every shift of a target in a GRID x GRID map. Shift (0, 0) is response[GRID // 2, GRID // 2]."""
+
+    def __init__(self, columns: float, rows: float, sigma: float) -> None:
+        """The target's size and the label's spread, in cells."""
+        self.sigma = sigma
+        self.spectrum = np.zeros((GRID, GRID, LANES), np.float32)
+        self.dual = np.zeros((GRID, GRID, LANES), np.float32)
+        profiles = []
+        for cells in (rows * SUPPORT, columns * SUPPORT):
+            offsets = np.abs(_positions(min(4 * math.ceil(cells / 4), GRID)))
+            profiles.append(
+                np.clip(cells / 2 - offsets + 0.5, 0, 1) / (1 + SOFT * (2 * offsets / cells) ** 2)
+            )
+        self.mask = np.outer(*profiles).astype(np.float32)
+
+    def respond(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The map's spectrum, for `learn`, and the response."""
+        spectrum = np.empty((GRID, GRID, LANES), np.float32)
+        response = np.empty((GRID, GRID), np.float32)
+        _respond(cells, self.spectrum, *_window_matrices(GRID), spectrum, response, MEAN)
+        return spectrum, response
+
+    def learn(self, spectrum: np.ndarray, across: float, down: float, stiffness: float, steps: int) -> None:
+        """Fit a map whose target is that many cells off centre. `stiffness` resists the change."""
+        rows, columns = self.mask.shape
+        matrices = (*_support_matrices(GRID, rows), *_support_matrices(GRID, columns))
+        _learn(
+            spectrum,
+            self.spectrum,
+            self.dual,
+            self.mask,
+            matrices,
+            (across, down, self.sigma, stiffness, GAMMA, DUAL),
+            steps,
+        )
+
+
+@kernel
+def _respond(
+    cells: np.ndarray,
+    template: np.ndarray,
+    analysis: np.ndarray,
+    synthesis: np.ndarray,
+    spectrum: np.ndarray,
+    response: np.ndarray,
+    mean_share: float,
+) -> None:
+    grid = len(cells)
+    mean = square = splat(0.0)
+    for row in range(grid):
+        for column in range(grid):
+            cell = load(cells, row, column)
+            mean += cell
+            square += cell * cell
+    mean = mean / grid**2 * mean_share
+    # Unit energy makes the stiffness mean the same in every scene.
+    gain = 1 / math.sqrt(max(total(square / grid**2 - mean * mean), 0.0) + 0.01) / grid
+    for row in range(grid):
+        for column in range(grid):
+            store((load(cells, row, column) - mean) * gain, spectrum, row, column)
+    forward(analysis, analysis, spectrum, spectrum)
+    correlate(spectrum, template, synthesis, response)
+
+
+@kernel
+def _learn(
+    spectrum: np.ndarray,
+    template: np.ndarray,
+    dual: np.ndarray,
+    mask: np.ndarray,
+    matrices: tuple,
+    settings: tuple,
+    steps: int,
+) -> None:
+    """ADMM: solve each frequency by Sherman-Morrison, then confine the result to the mask."""
+    across, down, sigma, stiffness, penalty, keep = settings
+    analysis_down, synthesis_down, analysis_across, synthesis_across = matrices
+    grid = len(spectrum)
+    label = np.empty((2, grid), np.complex64)
+    for index in range(grid):
+        omega = 2 * math.pi * (index // 2) / grid * (-1 if index % 2 else 1)
+        height = math.sqrt(2 * math.pi) * sigma * math.exp(-0.5 * (omega * sigma) ** 2)
+        label[0, index] = complex(height * math.cos(omega * down), -height * math.sin(omega * down))
+        label[1, index] = complex(height * math.cos(omega * across), -height * math.sin(omega * across))
+    previous = template.copy()
+    free = np.empty((grid, grid, LANES), np.float32)
+    support = np.empty((mask.shape[0], mask.shape[1], LANES), np.float32)
+    share = np.float32(stiffness / (stiffness + penalty))
+    for step in range(steps):
+        kept = np.float32(keep if step == 0 else 1)
+        for row in range(grid):
+            for column in range(0, grid, 2):
+                for part in range(column, column + 2):
+                    prior = load(previous, row, part) * share + (
+                        load(template, row, part) - load(dual, row, part) * kept
+                    ) * (np.float32(1) - share)
+                    store(prior, free, row, part)
+                real, imag = load(spectrum, row, column), load(spectrum, row, column + 1)
+                output_real, output_imag = conjugate_product(spectrum, free, row, column)
+                wanted = label[0, row] * label[1, column]
+                rate = np.float32(1) / (total(real * real + imag * imag) + np.float32(stiffness + penalty))
+                error_real = (wanted.real - total(output_real)) * rate
+                error_imag = (wanted.imag - total(output_imag)) * rate
+                solved_real = (
+                    load(free, row, column)
+                    + real * error_real
+                    + imag * error_imag
+                    + load(dual, row, column) * kept
+                )
+                solved_imag = (
+                    load(free, row, column + 1)
+                    + imag * error_real
+                    - real * error_imag
+                    + load(dual, row, column + 1) * kept
+                )
+                store(solved_real, free, row, column)
+                store(solved_imag, free, row, column + 1)
+                store(solved_real, dual, row, column)
+                store(solved_imag, dual, row, column + 1)
+        inverse(synthesis_down, synthesis_across, free, support)
+        for row in range(mask.shape[0]):
+            for column in range(mask.shape[1]):
+                store(load(support, row, column) * mask[row, column], support, row, column)
+        forward(analysis_down, analysis_across, support, template)
+        for row in range(grid):
+            for column in range(grid):
+                store(load(dual, row, column) - load(template, row, column), dual, row, column)
+
+
+@inner
+def vertex(before: float, peak: float, after: float) -> float:
+    """Where a Gaussian through three evenly spaced values peaks, from the middle one."""
+    if not peak > 0:
+        return 0.0
+    fall_before, fall_after = -math.log(max(before / peak, 0.05)), -math.log(max(after / peak, 0.05))
+    return min(max(0.5 * (fall_before - fall_after) / max(fall_before + fall_after, 1e-6), -0.5), 0.5)
+
+
+@kernel
+def find_peak(response: np.ndarray) -> tuple[float, float, float]:
+    """The highest point's column and row, refined between cells by fitting a Gaussian, and its height."""
+    rows, columns = response.shape
+    best, top, left = response[rows // 2, columns // 2], rows // 2, columns // 2
+    for row in range(1, rows - 1):
+        for column in range(1, columns - 1):
+            if response[row, column] > best:
+                best, top, left = response[row, column], row, column
+    across = vertex(response[top, left - 1], best, response[top, left + 1])
+    down = vertex(response[top - 1, left], best, response[top + 1, left])
+    return left + across, top + down, float(best)

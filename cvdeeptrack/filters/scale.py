@@ -1,0 +1,150 @@
+"""A one-dimensional correlation filter over a ladder of box shapes (DSST, Danelljan et al. 2014)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..boxes import Box
+from ..features import channels as ch
+from ..features.channels import extract
+from ..frames import Frame, Layout
+from ..jit import kernel
+from ..simd import LANES, load, splat, store, total
+
+RUNGS = 9
+CELLS = 49
+SIGMA = 0.8
+CONTEXT = 1.15
+TAPER = 0.0
+
+
+class ScaleFilter:
+    """Finds how many steps a box has changed by; one step multiplies its sides by `across` and `down`."""
+
+    def __init__(self, box: Box, across: float, down: float) -> None:
+        self.step = (math.log(across), math.log(down))
+        columns = min(max(round(math.sqrt(CELLS * box.w / box.h)), 4), CELLS // 4)
+        self.shape = (round(CELLS / columns), columns)
+        self.numerator = np.zeros((RUNGS // 2 + 1, 2, self.shape[0] * columns, LANES), np.float32)
+        self.denominator = np.zeros(RUNGS // 2 + 1)
+
+    def measure(self, frame: Frame, box: Box) -> tuple[np.ndarray, float]:
+        """The ladder's spectrum, for `learn`, and the number of steps from `box` to the target."""
+        spectrum = np.empty_like(self.numerator)
+        window = (box.cx, box.cy, box.w * CONTEXT, box.h * CONTEXT)
+        _ladder_spectrum(frame.layout, window, self.step, self.shape, spectrum, ch.VOTES, ch.TUNING, TAPER)
+        return spectrum, _best_step(spectrum, self.numerator, self.denominator)
+
+    def moved(self, box: Box, steps: float) -> Box:
+        return box.scaled(math.exp(self.step[0] * steps), math.exp(self.step[1] * steps))
+
+    def learn(self, spectrum: np.ndarray, steps: float, rate: float) -> None:
+        """Fit a ladder whose target is `steps` from its middle rung."""
+        _learn(spectrum, steps, rate, self.numerator, self.denominator, SIGMA)
+
+
+@kernel
+def _ladder_spectrum(
+    layout: Layout,
+    window: tuple,
+    step: tuple,
+    shape: tuple,
+    spectrum: np.ndarray,
+    votes: np.ndarray,
+    tuning: tuple,
+    edge: float,
+) -> None:
+    cx, cy, width, height = window
+    rows, columns = shape
+    half = len(spectrum) - 1
+    rungs = 2 * half + 1
+    ladder = np.empty((rungs, rows, columns, LANES), np.float32)
+    for rung in range(rungs):
+        w, h = width * math.exp(step[0] * (rung - half)), height * math.exp(step[1] * (rung - half))
+        extract(layout, (cx - w / 2, cy - h / 2, w, h), ladder[rung], votes, tuning)
+    basis = np.empty((half + 1, 2, rungs), np.float32)
+    for frequency in range(half + 1):
+        for rung in range(rungs):
+            taper = math.cos(math.pi * (rung - half) / (rungs + 1)) ** 2
+            angle = 2 * math.pi * frequency * (rung - half) / rungs
+            basis[frequency, 0, rung], basis[frequency, 1, rung] = (
+                taper * math.cos(angle),
+                -taper * math.sin(angle),
+            )
+    for row in range(rows):
+        for column in range(columns):
+            mean = splat(0.0)
+            for rung in range(rungs):
+                mean += load(ladder, rung, row, column) * (edge / rungs)
+            for frequency in range(half + 1):
+                real = imag = splat(0.0)
+                for rung in range(rungs):
+                    cell = load(ladder, rung, row, column) - mean
+                    real += cell * basis[frequency, 0, rung]
+                    imag += cell * basis[frequency, 1, rung]
+                store(real, spectrum, frequency, 0, row * columns + column)
+                store(imag, spectrum, frequency, 1, row * columns + column)
+
+
+@kernel
+def _best_step(spectrum: np.ndarray, numerator: np.ndarray, denominator: np.ndarray) -> float:
+    half = len(spectrum) - 1
+    output = np.empty((half + 1, 2))
+    for frequency in range(1, half + 1):
+        real = imag = splat(0.0)
+        for cell in range(spectrum.shape[2]):
+            seen_real, seen_imag = load(spectrum, frequency, 0, cell), load(spectrum, frequency, 1, cell)
+            known_real, known_imag = load(numerator, frequency, 0, cell), load(numerator, frequency, 1, cell)
+            real += seen_real * known_real + seen_imag * known_imag
+            imag += seen_imag * known_real - seen_real * known_imag
+        output[frequency, 0] = total(real) / (denominator[frequency] + 0.01)
+        output[frequency, 1] = total(imag) / (denominator[frequency] + 0.01)
+    best, best_value = 0.0, -1e30
+    for spacing, reach in ((0.5, 2 * half - 2), (0.1, 4), (0.02, 4)):
+        centre = best
+        for index in range(2 * reach + 1):
+            # Outwards from the centre, so that a tie changes nothing.
+            steps = centre + spacing * ((index + 1) // 2) * (1 if index % 2 else -1)
+            value = 0.0
+            for frequency in range(1, half + 1):
+                angle = 2 * math.pi * frequency * steps / (2 * half + 1)
+                value += output[frequency, 0] * math.cos(angle) - output[frequency, 1] * math.sin(angle)
+            if value > best_value:
+                best, best_value = steps, value
+    return best
+
+
+@kernel
+def _learn(
+    spectrum: np.ndarray,
+    steps: float,
+    rate: float,
+    numerator: np.ndarray,
+    denominator: np.ndarray,
+    sigma: float,
+) -> None:
+    for frequency in range(len(spectrum)):
+        omega = 2 * math.pi * frequency / (2 * len(spectrum) - 1)
+        height = rate * math.exp(-0.5 * (omega * sigma) ** 2)
+        cosine, sine = height * math.cos(omega * steps), height * math.sin(omega * steps)
+        energy = splat(0.0)
+        for cell in range(spectrum.shape[2]):
+            real, imag = load(spectrum, frequency, 0, cell), load(spectrum, frequency, 1, cell)
+            energy += real * real + imag * imag
+            store(
+                load(numerator, frequency, 0, cell) * (1 - rate) + real * cosine - imag * sine + 1e-20,
+                numerator,
+                frequency,
+                0,
+                cell,
+            )
+            store(
+                load(numerator, frequency, 1, cell) * (1 - rate) + real * sine + imag * cosine + 1e-20,
+                numerator,
+                frequency,
+                1,
+                cell,
+            )
+        denominator[frequency] += rate * (total(energy) - denominator[frequency])

@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cvdeeptrack import Box, Estimate, Frame, RecoveringTracker
+from cvdeeptrack.filters.follower import Follower, Sighting
+
+
+@dataclass
+class FilterEstimate(Estimate):
+    sighting: Sighting | None = None
+
+
+class TrackerDCF(RecoveringTracker):
+    """A Numba correlation filter that follows size and aspect ratio: the fastest tracker."""
+
+    def _build(self, frame: Frame, box: Box) -> None:
+        self.follower = Follower(frame, box)
+
+    def _locate(self, frame: Frame, around: Box, doubtful: bool) -> FilterEstimate:
+        sighting = self.follower.look(frame, around)
+        self.follower.fit_shape(frame, sighting)
+        return FilterEstimate(sighting.box, sighting.peak, sighting=sighting)
+
+    def _learn(self, frame: Frame, estimate: FilterEstimate) -> None:
+        assert estimate.sighting is not None
+        self.follower.learn(estimate.sighting)
