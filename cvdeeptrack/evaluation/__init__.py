@@ -1,0 +1,1 @@
+"""Comparing trackers on annotated footage."""
