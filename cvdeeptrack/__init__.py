@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from .boxes import Box
+from .dropin import patch_cv2, unpatch_cv2
 from .errors import InputError, PluginError
 from .frames import Frame
 from .multi import MultiTracker, MultiTracker_create
 from .params import Params, setting
 from .recovery import Estimate, RecoveringTracker
 from .registry import available, create, register, tracker_class
+from .registry import spelling as _spelling
 from .tracker import Result, Tracker
 
 __all__ = [
@@ -28,19 +29,16 @@ __all__ = [
     "Tracker",
     "available",
     "create",
+    "patch_cv2",
     "register",
     "setting",
     "tracker_class",
+    "unpatch_cv2",
 ]
 
 
 def __getattr__(attribute: str) -> Any:
-    """OpenCV's spellings for every registered tracker: TrackerDSF, TrackerDSF_create, TrackerDSF_Params."""
-    match = re.fullmatch(r"Tracker(\w+?)(?:_(create|Params))?", attribute)
-    if match is None or match[1].lower() not in available():
-        raise AttributeError(f"module {__name__!r} has no attribute {attribute!r}")
-    cls = tracker_class(match[1])
-    return getattr(cls, match[2]) if match[2] else cls
+    return _spelling(__name__, attribute)
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 
 import cv2
@@ -31,3 +33,14 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> InputError:
     if not nearest:
         return InputError(f"Unknown {kind} {name!r}: there are none.")
     return InputError(f"Unknown {kind} {name!r}. Did you mean {nearest[0]!r}? Choices: {', '.join(valid)}.")
+
+
+def warn_caller(message: str) -> None:
+    """Warn at the user's own line, however deep in our packages this is called."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in (
+        "cvdeeptrack",
+        "cvdeeptrack_plugins",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

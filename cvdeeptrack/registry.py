@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from importlib import metadata
 from typing import Any
 
@@ -58,3 +59,12 @@ def create(name: str, **settings: Any) -> Tracker:
     """Build a tracker by name. The settings are the fields of its Params, and `preset`."""
     cls = tracker_class(name)
     return cls(cls.Params(**settings))
+
+
+def spelling(module: str, attribute: str) -> Any:
+    """A module's `__getattr__` for OpenCV's spellings: TrackerDSF, TrackerDSF_create, TrackerDSF_Params."""
+    match = re.fullmatch(r"Tracker(\w+?)(?:_(create|Params))?", attribute)
+    if match is None or match[1].lower() not in available():
+        raise AttributeError(f"module {module!r} has no attribute {attribute!r}")
+    cls = tracker_class(match[1])
+    return getattr(cls, match[2]) if match[2] else cls

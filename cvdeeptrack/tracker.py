@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import math
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from . import params
 from .boxes import NO_BOX, Box, PixelBox, parse_box
-from .errors import InputError
+from .errors import InputError, warn_caller
 from .frames import Frame, Levels
 
 Self = TypeVar("Self", bound="Tracker")
@@ -35,13 +34,7 @@ class Tracker(ABC):
     _levels: Levels | None = None
 
     def __init__(self, parameters: Any = None) -> None:
-        if type(parameters).__module__.startswith("cv2") and type(parameters).__name__.endswith("Params"):
-            warnings.warn(
-                f"The fields of OpenCV's {type(parameters).__name__} do not apply to {type(self).__name__};"
-                " using its defaults.",
-                stacklevel=3,
-            )
-            parameters = None
+        parameters = self.without_opencv_params(parameters)
         if parameters is None:
             parameters = self.Params()
         if not isinstance(parameters, self.Params):
@@ -53,6 +46,21 @@ class Tracker(ABC):
     @classmethod
     def create(cls: type[Self], parameters: Any = None) -> Self:
         return cls(parameters)
+
+    @classmethod
+    def without_opencv_params(cls, parameters: Any) -> Any:
+        """None, with a warning, in place of one of OpenCV's Params objects; anything else as it is."""
+        kind = type(parameters)
+        if not (kind.__module__.startswith("cv2") and kind.__name__.endswith("Params")):
+            return parameters
+        title = f"{kind.__module__}.{kind.__name__}"
+        warn_caller(f"The fields of {title} do not apply to {cls.__name__}, and are ignored.")
+        return None
+
+    @property
+    def started(self) -> bool:
+        """Whether `init` has succeeded since creation or `clear`."""
+        return self._levels is not None
 
     def init(self, image: Any, boundingBox: Any) -> bool:
         """Start on the target in `boundingBox`, (x, y, width, height), forgetting any earlier one."""
@@ -109,7 +117,7 @@ class Tracker(ABC):
         type(self).__init__(self, settings)
 
     def _require_started(self, method: str) -> None:
-        if self._levels is None:
+        if not self.started:
             raise InputError(f"{method}() was called before init(): call init(image, boundingBox) first.")
 
     @abstractmethod

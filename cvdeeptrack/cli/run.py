@@ -1,0 +1,83 @@
+"""`cvdeeptrack run`: an unedited OpenCV script, with our tracker in KCF's place."""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..dropin import patch_cv2
+from ..errors import InputError
+from .options import add_tracker_options, chosen_tracker
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="run an unedited OpenCV script with our tracker in KCF's place",
+        description="Run a Python script with OpenCV's KCF factories building our tracker.",
+        usage="%(prog)s [options] SCRIPT [ARGS ...]",
+        allow_abbrev=False,  # Or an ambiguous prefix among the script's own options would be refused.
+    )
+    add_tracker_options(parser)
+    parser.add_argument(
+        "--replace",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="another OpenCV tracker to replace, such as CSRT, or all; may be repeated",
+    )
+    parser.add_argument(
+        "command_line",
+        nargs=argparse.REMAINDER,
+        metavar="SCRIPT [ARGS ...]",
+        help="as you would give to python",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    argv = args.command_line[1:] if args.command_line[:1] == ["--"] else args.command_line
+    if not argv:
+        raise InputError("Name the script to run: cvdeeptrack run [--tracker NAME] SCRIPT [ARGS ...].")
+    script = Path(argv[0]).absolute()
+    source = script.read_bytes()
+    name, settings = chosen_tracker(args)
+    # Never undone: the script's threads and exit handlers outlive its last line.
+    _Patching(name, args.replace, settings).apply_here_and_in_workers()
+
+    # runpy would take `__main__` and argv[0] away again at that point, and pickle needs them.
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(__file__=str(script), __builtins__=builtins)
+    sys.argv = argv
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = str(script.resolve().parent)
+    try:
+        exec(compile(source, script, "exec", dont_inherit=True), vars(main))
+    except (Exception, KeyboardInterrupt) as error:
+        # The script's errors are its own: a traceback without our frame, not our one-line message.
+        trace = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+class _Patching:
+    """A call to `patch_cv2` that is made again wherever this object is unpickled."""
+
+    def __init__(self, tracker: str, replace: list[str], settings: dict[str, Any]) -> None:
+        self.arguments = (tracker, replace, settings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return patch_cv2, self.arguments
+
+    def apply_here_and_in_workers(self) -> None:
+        """A spawned worker starts from a fresh cv2, and reads this data before it imports the script."""
+        from multiprocessing import spawn
+
+        patch_cv2(*self.arguments)
+        prepare = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: {**prepare(name), "cvdeeptrack": self}
