@@ -1,0 +1,30 @@
+"""The whole suite, parametrised by subject."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import pytest
+
+from .calls import Calls
+from .inputs import Inputs
+from .isolation import Isolation
+from .losing import Losing
+from .motion import Motion
+from .subject import Subject
+
+
+class TrackerContract(Calls, Inputs, Motion, Isolation, Losing):
+    """Subclass this under a name that starts with `Test`, and set `subjects`."""
+
+    subjects: ClassVar[Sequence[Subject]]
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        cases = [
+            pytest.param(
+                subject, id=str(subject), marks=pytest.mark.skipif(subject.lacks_gpu, reason="no GPU")
+            )
+            for subject in self.subjects
+        ]
+        metafunc.parametrize("subject", cases, scope="class")

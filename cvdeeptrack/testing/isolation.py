@@ -1,0 +1,102 @@
+"""Independence from the caller's frames, threads and global state."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import gc
+import pickle
+import random
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import cv2
+import numpy as np
+import pytest
+
+from .scenes import START, WALK, film, render
+from .subject import Subject, follow
+
+
+def global_state() -> list[Any]:
+    state = [random.getstate(), pickle.dumps(np.random.get_state()), np.geterr(), cv2.getNumThreads()]
+    if torch := sys.modules.get("torch"):
+        state += [
+            torch.get_rng_state().tolist(),
+            torch.get_num_threads(),
+            torch.get_default_dtype(),
+            torch.is_grad_enabled(),
+            torch.is_inference_mode_enabled(),
+            torch.is_autocast_enabled("cpu"),
+            torch.backends.quantized.engine,
+        ]
+    return state
+
+
+class Isolation:
+    def test_frames_are_neither_written_nor_kept(self, subject: Subject) -> None:
+        expected = subject.reference[:3]
+        tracker, buffer = subject.new(), render(START)
+        tracker.init(buffer, START)
+        assert np.array_equal(buffer, render(START))
+        for frame, result in zip(film(WALK[1:4]), expected, strict=True):
+            buffer[:] = frame
+            assert follow(tracker, [buffer]) == [result]
+            assert np.array_equal(buffer, frame)
+        tracker.correct(buffer, WALK[3])
+        assert np.array_equal(buffer, frame)
+        references = weakref.ref(buffer), weakref.ref(tracker)
+        del buffer
+        assert references[0]() is None
+        del tracker
+        if references[1]():
+            gc.collect()
+        assert references[1]() is None
+
+    def test_threads_sharing_frames_get_the_same_results(self, subject: Subject) -> None:
+        frames, trackers = film(WALK[1:4]), [subject.started() for _ in range(3)]
+        before = global_state()
+        with ThreadPoolExecutor(3) as pool:
+            runs = list(pool.map(follow, trackers, [frames] * 3))
+        assert runs == [subject.reference[:3]] * 3
+        assert global_state() == before
+
+    def test_copies_continue_identically(self, subject: Subject) -> None:
+        tracker = subject.started()
+        follow(tracker, film(WALK[1:4]))
+        for twin in (pickle.loads(pickle.dumps(tracker)), copy.deepcopy(tracker), tracker):
+            assert follow(twin, film(WALK[4:])) == subject.reference[3:]
+
+    def test_an_unstarted_tracker_pickles_small(self, subject: Subject) -> None:
+        data = pickle.dumps(subject.new())
+        assert len(data) < 10_000
+        assert pickle.loads(data).params == subject.new().params
+
+    def test_global_state_is_left_as_found(self, subject: Subject) -> None:
+        """A tracker with a device also runs as a detector loop calls it: no gradients, reduced precision."""
+        expected = subject.reference
+        with contextlib.ExitStack() as modes:
+            if subject.device:
+                torch = pytest.importorskip("torch")
+                modes.enter_context(torch.inference_mode())
+                modes.enter_context(torch.autocast(subject.device))
+            cv2.setRNGSeed(7)
+            draw = cv2.randu(np.empty(4), 0, 1)
+            cv2.setRNGSeed(7)
+            before = global_state()
+            tracker = subject.new()
+            tracker.init(render(START), START)
+            assert global_state() == before
+            assert follow(tracker, film(WALK[1:])) == expected
+            assert global_state() == before
+            tracker.correct(render(START), START)
+            assert global_state() == before
+            assert np.array_equal(cv2.randu(np.empty(4), 0, 1), draw)
+
+    def test_it_works_with_gradients_off(self, subject: Subject) -> None:
+        if not subject.device:
+            pytest.skip("it has no device setting, so it is taken not to use torch")
+        with pytest.importorskip("torch").no_grad():
+            assert follow(subject.started_on(render(START)), film(WALK[1:3])) == subject.reference[:2]

@@ -1,0 +1,5 @@
+from cvdeeptrack.testing import TrackerContract, subjects_of
+
+
+class TestTemplate(TrackerContract):
+    subjects = subjects_of("template")
