@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import InputError
 from .images import numbered_images, read_image
+from .paths import opencv_path
 from .reader import BackgroundReader
 
 __all__ = ["Source", "numbered_images", "open_source", "read_image"]
@@ -159,8 +160,7 @@ def _stream(address: str, timeout: float) -> Source:
 
 
 def _video(path: Path) -> Source:
-    # As an absolute path, a name such as 12:30.mp4 is not taken for a protocol.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+    capture = cv2.VideoCapture(opencv_path(path), cv2.CAP_FFMPEG)
     source = _Capture(str(path), capture, "it is not a video, or is damaged or unfinished")
     source.files = (path,)
     return source

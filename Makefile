@@ -1,0 +1,36 @@
+# Each target makes its own virtual environment in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint dev clean
+
+demo: .venv/.installed
+	$(BIN)/cvdeeptrack demo
+
+test: dev
+	$(BIN)/python -m pytest $(PYTEST_ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+dev: .venv/.installed-dev
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml setup.py constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; PyTorch is large, so the first time takes a while."
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml setup.py constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, with the development tools."
+	$(INSTALL) --editable ".[dev]"
+	touch .venv/.installed $@
+
+clean:
+	rm -rf .venv build dist *.egg-info

@@ -1,0 +1,69 @@
+"""Writing results as text: the box CSV and MOTChallenge's format."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..tracker import Result
+
+
+class BoxWriter:
+    """Writes the box CSV to a file, or to standard output for None.
+
+    Each frame goes out at once and whole, so the file is valid whenever the program stops.
+    """
+
+    _header = "frame,id,x,y,w,h,score,found\n"
+
+    def __init__(self, path: Path | None) -> None:
+        self._name = str(path or "standard output")
+        self._file = None if path is None else path.open("wb", buffering=0)
+        self._frames = self._bytes = 0
+        self._emit(self._header)
+
+    def write(self, results: Mapping[int, Result]) -> None:
+        """Add the next frame's results, by id."""
+        self._emit("".join(self._row(self._frames, *item) for item in results.items()))
+        self._frames += 1
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    @staticmethod
+    def _row(frame: int, identity: int, result: Result) -> str:
+        found, score, (x, y, w, h) = result
+        box = f"{x:.2f},{y:.2f},{w:.2f},{h:.2f}" if found else ",,,"
+        return f"{frame},{identity},{box},{score:.3f},{found:d}\n"
+
+    def _emit(self, text: str) -> None:
+        if self._file is None:
+            print(text, end="", file=sys.stdout, flush=True)
+            return
+        rest = text.encode()
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            with contextlib.suppress(OSError), self._file:
+                self._file.truncate(self._bytes)  # A row cut short would read as a wrong box.
+            raise OSError(
+                f"Cannot write {self._name}: {error.strerror}. It holds the first {self._frames} frames."
+            ) from error
+        self._bytes += len(text)
+
+
+class MotWriter(BoxWriter):
+    """MOTChallenge text, where frames, ids and pixels count from 1 and a lost target has no row."""
+
+    _header = ""
+
+    @staticmethod
+    def _row(frame: int, identity: int, result: Result) -> str:
+        found, score, (x, y, w, h) = result
+        if not found:
+            return ""
+        return f"{frame + 1},{identity + 1},{x + 1:.2f},{y + 1:.2f},{w:.2f},{h:.2f},{score:.3f},-1,-1,-1\n"
