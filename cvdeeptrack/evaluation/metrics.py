@@ -13,6 +13,10 @@ from ..boxes import iou_pairs
 OVERLAP_THRESHOLDS = np.linspace(0, 1, 21)
 ERROR_THRESHOLDS = np.arange(51)
 PRECISION_PIXELS = 20
+MEASURES = (
+    "auc", "precision", "success", "mean_overlap", "centre_error", "longterm_f", "longterm_precision",
+    "longterm_recall", "wrongly_found", "fps", "init_seconds", "frames",
+)  # fmt: skip
 
 
 @dataclass

@@ -31,7 +31,7 @@ _MODEL_FILES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrackerSpec:
     """A recipe for a tracker, which can be sent to another process."""
 
@@ -49,7 +49,13 @@ class TrackerSpec:
         params = getattr(cv2, f"Tracker{self.kind}_Params")()
         for field, value in self.settings.items():
             setattr(params, field, value)
-        return getattr(cv2, f"Tracker{self.kind}_create")(params)
+        # OpenCV 5 warns about its own default settings each time that it loads a network.
+        level = cv2.utils.logging.getLogLevel()
+        cv2.utils.logging.setLogLevel(min(level, cv2.utils.logging.LOG_LEVEL_ERROR))
+        try:
+            return getattr(cv2, f"Tracker{self.kind}_create")(params)
+        finally:
+            cv2.utils.logging.setLogLevel(level)
 
 
 def tracker_spec(name: str, models: str | Path | None = None) -> TrackerSpec:

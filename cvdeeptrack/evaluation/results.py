@@ -1,0 +1,89 @@
+"""The figures of an evaluation, and the files that hold them."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from .attributes import OTB_ATTRIBUTES
+from .clips import Clip
+from .metrics import MEASURES, Run, measure, precision_curve, success_curve
+from .store import write_whole
+from .tasks import Outcome, Task
+
+FORMAT_VERSION = 1
+Outcomes = dict[Task, Outcome | str]
+Results = dict[str, dict[str, Any]]
+
+
+def summarise(outcomes: Outcomes) -> Results:
+    results: Results = {}
+    for tracker in dict.fromkeys(task.tracker for task in outcomes):
+        own = {task.clip: outcome for task, outcome in outcomes.items() if task.tracker is tracker}
+        runs = {clip: outcome.run for clip, outcome in own.items() if isinstance(outcome, Outcome)}
+        every = list(runs.values())
+        results[tracker.name] = {
+            "format_version": FORMAT_VERSION,
+            **(measure(every) if runs else dict.fromkeys(MEASURES)),
+            "settings": dict(tracker.settings),
+            "success_curve": success_curve(every).tolist() if runs else [],
+            "precision_curve": precision_curve(every).tolist() if runs else [],
+            "attributes": _by_attribute(runs),
+            "clips": {clip.name: measure([run]) | {"origin": clip.origin} for clip, run in runs.items()},
+            "errors": {clip.name: outcome for clip, outcome in own.items() if isinstance(outcome, str)},
+        }
+    return results
+
+
+def _by_attribute(runs: dict[Clip, Run]) -> Results:
+    tags = dict.fromkeys([*OTB_ATTRIBUTES, *(tag for clip in runs for tag in clip.attributes)])
+    tagged = {tag: [run for clip, run in runs.items() if tag in clip.attributes] for tag in tags}
+    return {tag: measure(group) | {"clips": len(group)} for tag, group in tagged.items() if group}
+
+
+def check_replaceable(folder: Path) -> None:
+    path = folder / "results.json"
+    try:
+        ours = all("format_version" in entry for entry in json.loads(path.read_bytes()).values())
+    except FileNotFoundError:
+        return
+    except (ValueError, AttributeError, TypeError):
+        ours = False
+    if not ours:
+        raise InputError(f"{path} was not written by cvdeeptrack and would be lost: choose another folder.")
+
+
+def write_results(folder: Path, results: Results, outcomes: Outcomes) -> None:
+    """Write each pass's boxes, note their paths in `results`, and write that."""
+    subfolders = _safe_names(results)
+    for task, outcome in outcomes.items():
+        relative = f"boxes/{subfolders[task.tracker.name]}/{task.clip.name}.txt"
+        path = folder / relative
+        if isinstance(outcome, str):
+            path.unlink(missing_ok=True)  # An earlier run's boxes would pass for this one's.
+            continue
+        # In the annotation's own convention, so that other toolkits can score one against the other.
+        text = io.BytesIO()
+        np.savetxt(text, outcome.run.boxes + np.array([1, 1, 0, 0]) * task.clip.origin, "%g", ",")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, text.getvalue())
+        results[task.tracker.name]["clips"][task.clip.name]["boxes"] = relative
+    write_whole(folder / "results.json", json.dumps(results, indent=1).encode())
+
+
+def _safe_names(names: Iterable[str]) -> dict[str, str]:
+    """Distinct folder names that every file system accepts."""
+    safe: dict[str, str] = {}
+    for name in names:
+        safe_name = re.sub(r"[^a-z0-9.=-]+", "_", name.lower())[:100].strip(".")
+        while safe_name in safe.values():
+            safe_name += "_"
+        safe[name] = safe_name
+    return safe
