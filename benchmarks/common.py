@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import itertools
 import json
+import multiprocessing
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -30,6 +35,7 @@ PEERS = ["opencv-kcf", KCF, CSRT, "opencv-vit", NANO]
 BLOCK_BYTES = 512 * 2**20
 
 Table = list[list[str]]
+Value = TypeVar("Value")
 
 
 def options(
@@ -79,7 +85,7 @@ def side_by_side(specs: Sequence[TrackerSpec], frames: Iterable[np.ndarray], tru
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:#.3g}x" if ratio >= 1 else f"{ratio:.2g}x"
+    return f"{ratio:.0f}x" if ratio >= 100 else f"{ratio:.1f}x" if ratio >= 10 else f"{ratio:.2f}x"
 
 
 def machine() -> str:
@@ -103,7 +109,37 @@ class Output:
         print(f"\n### {title}\n\n{markdown_table(rows)}", flush=True)
         self.save("tables", self._figures["tables"] | {title: rows})
 
+    def sections(self, sections: Iterable[Callable[[Any], Table]], args: argparse.Namespace) -> None:
+        """Each section's docstring is the title of its table."""
+        for section in sections:
+            self.table(str(section.__doc__), section(args))
+
     def save(self, key: str, figures: Any) -> None:
         self._figures[key] = figures
         if self._path:
             self._path.write_text(json.dumps(self._figures, indent=1))
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f}" if seconds >= 0.1 else f"{seconds * 1000:.3g}"
+
+
+def seconds_for(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def resident_megabytes() -> float:
+    """Needs Linux. Unlike tracemalloc, this also sees what torch, Numba and OpenCV allocate."""
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def in_fresh_process(
+    function: Callable[..., Value], *arguments: object, environment: Mapping[str, str] | None = None
+) -> Value:
+    """For what earlier work would disturb: memory that was freed, and settings that libraries read once."""
+    context = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, environment or {}), ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *arguments).result()

@@ -23,7 +23,7 @@ def add_parser(commands: Any) -> None:
         "--tracker",
         action="append",
         metavar="NAME",
-        help="such as dsf, msnt:paper, opencv-csrt or opencv-kcf:detect_thresh=0; repeat to compare (default: dcf)",
+        help="such as dsf, msnt:paper or opencv-kcf:detect_thresh=0; repeat to compare (default: dcf)",
     )
     parser.add_argument(
         "--report", type=Path, metavar="DIR", help="write results, boxes and a page here; run again to resume"

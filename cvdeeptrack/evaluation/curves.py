@@ -25,7 +25,8 @@ def frame_chart(title: str, series: Mapping[int, np.ndarray], visible: np.ndarra
         f'<svg role="img" aria-label="{title}" viewBox="-30 -20 {WIDTH + 34} {HEIGHT + 38}">'
         f'<text y="-7">{title}</text><rect class="plot" width="{WIDTH}" height="{HEIGHT}"/>{"".join(shapes)}'
         f'<text y="{HEIGHT + 14}">frame 0</text><g text-anchor="end"><text x="-4" y="9">{top:g}</text>'
-        f'<text x="-4" y="{HEIGHT}">0</text><text x="{WIDTH}" y="{HEIGHT + 14}">{len(visible) - 1}</text></g></svg>'
+        f'<text x="-4" y="{HEIGHT}">0</text><text x="{WIDTH}" y="{HEIGHT + 14}">{len(visible) - 1}</text>'
+        "</g></svg>"
     )
 
 

@@ -101,8 +101,8 @@ def _attribute_table(results: Results, keys: Mapping[str, str], clips: Sequence[
     tags = [tag for clip in clips for tag in clip.attributes]
     if not tags:
         return (
-            f"<p>No clip is tagged. For a breakdown by OTB's attributes ({', '.join(OTB_ATTRIBUTES)}) or your own,"
-            " give <code>--attributes FILE</code> with lines like <code>clip,OCC,FM</code>.</p>"
+            f"<p>No clip is tagged. For a breakdown by OTB's attributes ({', '.join(OTB_ATTRIBUTES)})"
+            " or your own, give <code>--attributes FILE</code> with lines like <code>clip,OCC,FM</code>.</p>"
         )
     rows = [
         [
@@ -130,7 +130,8 @@ def _clip_table(results: Results, keys: Mapping[str, str], clips: Sequence[Clip]
 def _clip_section(
     at: int, clip: Clip, outcomes: Mapping[str, Outcome], results: Results, keys: Mapping[str, str]
 ) -> str:
-    heading = f'<section id="clip{at}"><h3>{escape(clip.name)}<small>{escape(", ".join(clip.attributes))}</small></h3>'
+    tags = escape(", ".join(clip.attributes))
+    heading = f'<section id="clip{at}"><h3>{escape(clip.name)}<small>{tags}</small></h3>'
     if not outcomes:
         return f"{heading}<p>No tracker finished this clip.</p></section>"
     runs = {position: outcomes[name].run for position, name in enumerate(results) if name in outcomes}
@@ -146,7 +147,8 @@ def _clip_section(
         f"{keys[name]}&nbsp;{cell(results[name]['clips'][clip.name], 'auc')}" for name in outcomes
     )
     failures = "".join(_failures(keys[name], outcome) for name, outcome in outcomes.items())
-    return f'{heading}{scores}<div class="grid">{overlaps}{errors}</div><div class="failures">{failures}</div></section>'
+    charts = f'<div class="grid">{overlaps}{errors}</div>'
+    return f'{heading}{scores}{charts}<div class="failures">{failures}</div></section>'
 
 
 def _failures(key: str, outcome: Outcome) -> str:

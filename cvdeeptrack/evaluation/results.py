@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from .clips import Clip
 from .metrics import MEASURES, Run, measure, precision_curve, success_curve
 from .store import write_whole
 from .tasks import Outcome, Task
+from .trackers import folder_name
 
 FORMAT_VERSION = 1
 Outcomes = dict[Task, Outcome | str]
@@ -82,7 +82,7 @@ def _safe_names(names: Iterable[str]) -> dict[str, str]:
     """Distinct folder names that every file system accepts."""
     safe: dict[str, str] = {}
     for name in names:
-        safe_name = re.sub(r"[^a-z0-9.=-]+", "_", name.lower())[:100].strip(".")
+        safe_name = folder_name(name)
         while safe_name in safe.values():
             safe_name += "_"
         safe[name] = safe_name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,3 +99,8 @@ def _opencv_spec(name: str, kind: str, texts: Mapping[str, str], models: Path) -
             )
         chosen[field] = str(path)
     return TrackerSpec(name, kind, defaults | chosen)
+
+
+def folder_name(name: str) -> str:
+    """A tracker's name in characters that every file system accepts."""
+    return re.sub(r"[^a-z0-9.=-]+", "_", name.lower())[:100].strip(".")

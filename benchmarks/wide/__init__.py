@@ -1,0 +1,1 @@
+"""Every tracker through every interface, on rendered scenes that no tracker was tuned on."""

@@ -1,0 +1,59 @@
+"""Each call that a script makes, against an ordinary update."""
+
+from __future__ import annotations
+
+import argparse
+import pickle
+import time
+from typing import Any
+
+import numpy as np
+
+from cvdeeptrack.evaluation.tracking import first_box, one_thread
+
+from ..common import Table, is_ours, seconds_for, spec
+from .timing import FULL_HD, LEAST_UPDATES, Cost, scene, update_cost
+
+
+def lost_cost(tracker: Any, empty: np.ndarray, updates: int) -> Cost:
+    """Only updates that report the loss count, so a tracker that never does has no figure."""
+    seconds = []
+    for _ in range(updates):
+        start = time.perf_counter()
+        found, _ = tracker.update(empty)
+        if not found:
+            seconds.append(time.perf_counter() - start)
+    return Cost(float(np.mean(seconds)) if seconds else np.nan)
+
+
+@one_thread()
+def calls(args: argparse.Namespace) -> Table:
+    """Calls at 1080p, and against an update (goals: correct at most 5x, a lost update 2x)"""
+    rendered = scene(FULL_HD, args.updates)
+    frames, boxes = list(rendered), rendered.boxes
+    empty = scene(FULL_HD, 0, 4)[0]  # The same town, with a speck for a balloon.
+    rows = [
+        ["Tracker", "update", "create and init", "correct", "Lost update", "Pickle and load", "Pickle, kB"]
+    ]
+    for recipe in map(spec, args.trackers):
+        update = update_cost(recipe, frames, boxes, args.budget)
+        starts = []
+        for _ in range(LEAST_UPDATES):
+            start = time.perf_counter()
+            tracker = recipe.create()
+            tracker.init(frames[0], first_box(boxes))
+            starts.append(time.perf_counter() - start)
+        correct, copy, size = Cost(np.nan), Cost(np.nan), "-"
+        corrections = []
+        for frame, box in zip(frames[1:11], boxes[1:], strict=False):
+            tracker.update(frame)
+            if is_ours(recipe):
+                corrections.append(seconds_for(tracker.correct, frame, box))
+        if is_ours(recipe):
+            correct = Cost(float(np.mean(corrections[1:])))  # The first may load compiled code.
+            size = f"{len(pickle.dumps(tracker)) / 1000:.0f}"
+            copy = Cost(seconds_for(lambda each: pickle.loads(pickle.dumps(each)), tracker))
+        costs = (Cost(float(np.median(starts))), correct, lost_cost(tracker, empty, args.updates), copy)
+        cells = ["-" if np.isnan(cost.seconds) else f"{cost} ({cost.against(update)})" for cost in costs]
+        rows.append([recipe.name, str(update), *cells, size])
+    return rows

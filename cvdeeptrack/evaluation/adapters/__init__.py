@@ -1,0 +1,1 @@
+"""Bridges to other tools. Each module needs that tool installed; nothing else imports them."""
