@@ -21,7 +21,9 @@ ok, frame = video.read()
 if not ok:
     sys.exit(f"Cannot read a frame from {sys.argv[1]}.")
 
-if len(sys.argv) == 2 and not has_display:
+if has_display:
+    cv2.namedWindow("Tracking", cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
+elif len(sys.argv) == 2:
     sys.exit("There is no display to select on: give the box as X,Y,W,H.")
 
 tracker = cvdeeptrack.TrackerMSNT_create()  # was: cv2.TrackerKCF_create()

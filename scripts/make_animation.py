@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from cvdeeptrack.cli.demo import attempt, side_by_side
+from cvdeeptrack.cli.comparison import attempt, side_by_side
 from cvdeeptrack.evaluation.trackers import tracker_spec
 from cvdeeptrack.video.scene import Scene
 

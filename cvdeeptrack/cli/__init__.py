@@ -12,12 +12,12 @@ from ..errors import InputError, PluginError
 
 
 def build_parser() -> argparse.ArgumentParser:
-    from . import demo, fetch, listing, run, track
+    from . import demo, evaluate, fetch, listing, run, track
 
     parser = argparse.ArgumentParser(prog="cvdeeptrack", description="Track objects in video.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version('cvdeeptrack')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (demo, track, run, listing, fetch):
+    for command in (demo, track, run, evaluate, listing, fetch):
         command.add_parser(commands)
     return parser
 

@@ -32,6 +32,7 @@ class Recording:
         self.prints = len(self.files) < len(names)
         check_outputs(self.files, source.files)
         self._video = VideoWriter(Path(args.output), source.fps) if args.output else None
+        self.needs_pictures = self._video is not None
         formats = {"--boxes": BoxWriter, "--mot": MotWriter}
         self._unopened = {option: kind for option, kind in formats.items() if option in names}
         self._tables: list[BoxWriter] = []

@@ -17,11 +17,13 @@ from ..multi import MultiTracker
 from ..registry import create
 from ..tracker import Result
 from ..video.drawing import Painter
+from ..video.interrupts import Interrupts
 from ..video.sources import STREAM_TIMEOUT, Source, open_source
 from ..video.window import Window
-from .interrupts import Interrupts
 from .options import add_tracker_options, chosen_tracker
 from .recording import Recording
+
+Step = tuple[np.ndarray, dict[int, Result]]
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -77,17 +79,12 @@ def run(args: argparse.Namespace) -> int:
         for box in boxes:
             trackers.add(create(name, **settings), frame, box)
         try:
-            _record(
-                _follow(trackers, frame, source), source, recording, window, interrupts, bool(args.output)
-            )
-        except KeyboardInterrupt:
-            _summarise("Interrupted after", source, recording)
+            _record(_follow(trackers, frame, source), source.length, recording, window, interrupts)
+        except (KeyboardInterrupt, InputError):
+            _summarise("Stopped after", source, recording)
             raise
         _summarise("Tracked", source, recording)
     return 0
-
-
-Step = tuple[np.ndarray, dict[int, Result]]
 
 
 def _follow(trackers: MultiTracker, first: np.ndarray, source: Source) -> Iterator[Step]:
@@ -99,20 +96,19 @@ def _follow(trackers: MultiTracker, first: np.ndarray, source: Source) -> Iterat
 
 def _record(
     steps: Iterator[Step],
-    source: Source,
+    length: int | None,
     recording: Recording,
     window: Window | None,
     interrupts: Interrupts,
-    paints: bool,
 ) -> None:
     from tqdm import tqdm
 
     painter = Painter()
     hidden = not sys.stderr.isatty() or (recording.prints and sys.stdout.isatty())
     try:
-        with tqdm(steps, total=source.length, unit="frame", leave=False, disable=hidden) as progress:
+        with tqdm(steps, total=length, unit="frame", leave=False, disable=hidden) as progress:
             for frame, results in progress:
-                canvas = painter.paint(frame, results) if paints or window else None
+                canvas = painter.paint(frame, results) if recording.needs_pictures or window else None
                 with interrupts.held():
                     recording.write(results, canvas)
                 if window and canvas is not None and window.show(canvas) == "q":

@@ -189,7 +189,9 @@ def _open(source: int | str | os.PathLike[str], timeout: float) -> Source:
     if isinstance(source, int):
         return _camera(source)
     text = os.fspath(source)
-    if re.match(r"[A-Za-z][\w+.-]+://", text):
+    if text.lower().startswith("file://"):  # As a path, it is protected from being overwritten.
+        text = text[len("file://") :]
+    elif re.match(r"[A-Za-z][\w+.-]+://", text):
         return _stream(text, timeout)
     if os.path.isdir(text):
         return _Images(Path(text))

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from ..boxes import Box
+from .interrupts import Interrupts
 
 Point = tuple[int, int]
 _SMALLEST_DRAG = 4
@@ -71,7 +72,9 @@ class Window:
         cv2.imshow(self._title, canvas)
         now = time.monotonic()
         self._due = now + 0.02 if paused or self._drag else max(self._due + self._interval, now)
-        key = cv2.waitKey(max(round(1000 * (self._due - now)), 1))
+        # Raised in the mouse callback, KeyboardInterrupt would be swallowed by OpenCV.
+        with Interrupts() as interrupts, interrupts.held():
+            key = cv2.waitKey(max(round(1000 * (self._due - now)), 1))
         if key == _ESCAPE or self._closed():
             return "q"
         return "" if key < 0 else chr(key & 0xFF).lower().replace("\r", "\n")

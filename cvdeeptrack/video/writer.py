@@ -24,6 +24,8 @@ class VideoWriter:
     def __init__(self, path: Path, fps: float) -> None:
         if path.suffix.lower() not in CODECS:
             raise InputError(f"Cannot write {path} as a video: end its name in one of {', '.join(CODECS)}.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write a video to {path}: it is not an ordinary file.")
         self._path, self._name, self._fps = path, opencv_path(path), fps
         self._writer: cv2.VideoWriter | None = None
         self._frames = 0

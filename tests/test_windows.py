@@ -1,0 +1,194 @@
+"""The examples and `track`, in real windows on a virtual screen."""
+
+import contextlib
+import csv
+import itertools
+import os
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from footage import serve_camera, write_video
+from PIL import ImageGrab
+
+from cvdeeptrack.video.drawing import COLOURS, LOST_COLOUR
+from cvdeeptrack.video.scene import Scene
+
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+SCENE = Scene(480, 270, 54, length=12, occluder=False)
+BALLOON = tuple(round(value) for value in SCENE.boxes[0])
+ROOFS = (300, 170, 60, 50)
+PATIENCE = 120  # Enough for a first compile on a busy machine.
+
+
+@pytest.fixture(scope="module")
+def display():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield ":" + server.stdout.readline().strip()
+        server.terminate()
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_video(tmp_path / "clip.avi", SCENE)
+
+
+class Program:
+    """A running program, its window, and a user at the mouse and keyboard."""
+
+    def __init__(self, process, display, title):
+        self.process, self.display, self.lines = process, display, queue.Queue()
+        threading.Thread(target=lambda: [*map(self.lines.put, process.stdout)], daemon=True).start()
+        self.window = self.xdotool("search", "--sync", "--onlyvisible", "--name", f"^{title}$").split()[-1]
+        self.xdotool("windowfocus", "--sync", self.window)
+
+    def xdotool(self, *words):
+        environment = {**os.environ, "DISPLAY": self.display}
+        return subprocess.check_output(
+            ["xdotool", *map(str, words)], env=environment, text=True, timeout=PATIENCE
+        )
+
+    def point(self, x, y):
+        return ("mousemove", "--window", self.window, x, y)
+
+    def drag(self, box):
+        x, y, w, h = box
+        self.xdotool(*self.point(x, y), "mousedown", 1, *self.point(x + w, y + h), "sleep", 0.1, "mouseup", 1)
+
+    def next_line(self):
+        return self.lines.get(timeout=PATIENCE).strip()
+
+    def wait_for(self, colour, shown=True):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            screen = np.asarray(ImageGrab.grab(xdisplay=self.display))
+            if (cv2.countNonZero(cv2.inRange(screen, colour[::-1], colour[::-1])) > 100) == shown:
+                return
+            assert time.monotonic() < deadline and self.process.poll() is None
+            time.sleep(0.03)
+
+    def finish(self, key):
+        self.xdotool("key", key)
+        return self.process.wait(PATIENCE)
+
+
+@contextlib.contextmanager
+def launch(display, title, *arguments):
+    command, environment = [sys.executable, *map(str, arguments)], {**os.environ, "DISPLAY": display}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Program(process, display, title)
+        finally:
+            process.kill()
+
+
+def run_without_display(script, *arguments):
+    environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    command = [sys.executable, EXAMPLES / script, *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE)
+
+
+def test_webcam_tracks_loses_recovers_switches_and_reselects(display):
+    view = [SCENE[0]]
+    with (
+        serve_camera((view[0] for _ in itertools.count()), interval=0.02) as url,
+        launch(display, "webcam", EXAMPLES / "webcam.py", url, "--tracker", "msnt") as program,
+    ):
+        program.xdotool("key", "t")
+        program.drag(BALLOON)
+        started = program.next_line()
+        assert started.endswith("with dcf.")
+        assert [*map(int, re.findall(r"\d+", started))] == pytest.approx(BALLOON, abs=2)
+        program.wait_for(COLOURS[0])
+        view[0] = np.zeros_like(SCENE[0])
+        program.wait_for(LOST_COLOUR)
+        view[0] = SCENE[0]
+        program.wait_for(COLOURS[0])
+        program.xdotool("key", "r")
+        program.wait_for(COLOURS[0], shown=False)
+        assert program.finish("q") == 0
+
+
+def test_multi_object_adds_and_removes_targets_while_running(display):
+    with (
+        serve_camera(itertools.repeat(SCENE[0]), interval=0.02) as url,
+        launch(display, "targets", EXAMPLES / "multi_object.py", url) as program,
+    ):
+        program.drag(BALLOON)
+        assert program.next_line() == "Targets: [0]"
+        program.drag(ROOFS)
+        assert program.next_line() == "Targets: [0, 1]"
+        program.wait_for(COLOURS[1])
+        program.xdotool(*program.point(BALLOON[0] + 20, BALLOON[1] + 20), "click", 3)
+        assert program.next_line() == "Targets: [1]"
+        program.wait_for(COLOURS[0], shown=False)
+        assert program.finish("Escape") == 0
+
+
+def test_track_asks_for_its_boxes_in_a_window(display, clip, tmp_path):
+    arguments = ["-m", "cvdeeptrack", "track", clip, "--boxes", tmp_path / "a.csv"]
+    with launch(display, "cvdeeptrack", *arguments) as program:
+        for box, colour in zip((BALLOON, ROOFS), COLOURS, strict=False):
+            program.drag(box)
+            program.wait_for(colour)
+        assert program.finish("Return") == 0
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    assert len(rows) == 2 * len(SCENE)
+    assert [float(row[key]) for row in rows[:2] for key in "xywh"] == pytest.approx(BALLOON + ROOFS, abs=2)
+
+
+def test_ctrl_c_gets_through_while_the_mouse_moves(display, clip):
+    with launch(display, "cvdeeptrack", "-m", "cvdeeptrack", "track", clip) as program:
+        program.drag(BALLOON)
+        program.wait_for(COLOURS[0])
+        wiggle = [word for step in range(60) for word in (*program.point(step, step), "sleep", 0.003)]
+        threading.Timer(0.1, program.process.send_signal, [signal.SIGINT]).start()
+        with contextlib.suppress(subprocess.CalledProcessError):  # The window goes away under the pointer.
+            program.xdotool(*wiggle)
+        assert program.process.wait(PATIENCE) == 130
+
+
+def test_replace_kcf_follows_a_selected_target(display, clip):
+    with launch(display, "Tracking", EXAMPLES / "replace_kcf.py", clip) as program:
+        program.drag(BALLOON)
+        assert program.finish("Return") == 0
+        boxes = (line for line in iter(program.next_line, None) if line.startswith("("))
+        *_, last = itertools.islice(boxes, len(SCENE) - 1)
+    assert [*map(int, re.findall(r"\d+", last))] == pytest.approx(list(SCENE.boxes[-1]), abs=8)
+
+
+def test_detect_and_track_keeps_one_id_on_a_moving_target(display, tmp_path):
+    scene = Scene(480, 270, 54)
+    empty = scene[int(np.argmin(scene.visible))]
+    clip = write_video(
+        tmp_path / "a.avi", [empty] * 60 + [scene[index] for index in range(100, 134)], fps=500
+    )
+    arguments = [EXAMPLES / "detect_and_track.py", clip, "--output", tmp_path / "b.mp4"]
+    environment = {**os.environ, "DISPLAY": display}
+    output = subprocess.check_output(
+        [sys.executable, *arguments], env=environment, text=True, timeout=PATIENCE
+    )
+    assert re.findall(r"#.*", output) == ["#0 appeared"]
+    assert cv2.VideoCapture(str(tmp_path / "b.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 94
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+@pytest.mark.parametrize("script", ["webcam.py", "replace_kcf.py"])
+def test_no_camera_or_no_display_gets_a_plain_message(script, clip):
+    for source, cause in (("99", "Cannot read"), (clip, "no display")):
+        result = run_without_display(script, source)
+        assert result.returncode == 1
+        assert cause in result.stderr.splitlines()[-1]
+        assert "Traceback" not in result.stderr
