@@ -17,6 +17,7 @@ MAX_LINE_LENGTH = 100_000
 ABSENT = (math.nan,) * 4
 
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?|nan)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # Not a spreadsheet's error, such as #REF!.
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d?,\d{3}")
 _COLUMN_NAMES = ({"x", "left"}, {"y", "top"}, {"w", "width"}, {"h", "height"})
 _OTHER_CONVENTION = re.compile(r"x_?(2|max|c|cent(re|er))|right|(c|cent(re|er))_?x")
@@ -40,6 +41,8 @@ def read_boxes(path: str | Path, *, origin: int = 0, negative_is_absent: bool = 
     """
     path = Path(path)
     rows = _box_rows(path)
+    if not rows:
+        raise InputError(f"{path} has no boxes: expected a line of x,y,w,h for each frame.")
     _refuse_ambiguous_commas(path, rows)
     boxes = np.empty((len(rows), 4))
     for index, (number, cells) in enumerate(rows):
@@ -89,7 +92,7 @@ def _box_rows(path: Path) -> list[Row]:
         if len(line) > MAX_LINE_LENGTH:
             raise InputError(f"{path}, line {number}: over the limit of {MAX_LINE_LENGTH} characters a line.")
         cells = _cells(line)
-        if not cells or cells[0].startswith("#"):
+        if not cells or _COMMENT.match(cells[0]):
             continue
         if rows or sum(map(_is_number, cells)) >= min(3, len(cells) // 2 + 1):
             rows.append((number, cells))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from ..errors import InputError
 from .annotations import read_lines
 
 OTB_ATTRIBUTES = {
@@ -22,8 +24,8 @@ OTB_ATTRIBUTES = {
 }
 
 
-def read_attributes(path: Path) -> dict[str, tuple[str, ...]]:
-    """Lines of a clip's name and then its tags, keyed by the name in lower case."""
+def read_attributes(path: Path, clips: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The tags of each of `clips`, from lines of a name and then its tags. Jogging also covers Jogging-1."""
     tags: dict[str, tuple[str, ...]] = {}
     for line in read_lines(path):
         # Spaces separate only where nothing else does, as a name may hold them.
@@ -32,4 +34,9 @@ def read_attributes(path: Path) -> dict[str, tuple[str, ...]]:
         tags[name.lower()] = tuple(
             dict.fromkeys([*tags.get(name.lower(), ()), *" ".join(rest).upper().split()])
         )
-    return tags
+    chosen = {
+        clip: tags.get(clip.lower()) or tags.get(re.sub(r"-[12]$", "", clip.lower()), ()) for clip in clips
+    }
+    if not any(chosen.values()):
+        raise InputError(f"{path} has tags for none of the clips: expected lines like `Deer,MB,FM`.")
+    return chosen

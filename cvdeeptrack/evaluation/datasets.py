@@ -49,19 +49,11 @@ def load_dataset(
         raise InputError(
             f"No clips in {root}: each needs groundtruth.txt or groundtruth_rect.txt beside its frames."
         )
+    tag_file = Path(attributes) if attributes else root / "attributes.tsv"
+    tags = read_attributes(tag_file, found) if attributes or tag_file.is_file() else {}
     if names is not None:
         found = _selected(found, names)
-    tag_file = Path(attributes) if attributes else root / "attributes.tsv"
-    tags = read_attributes(tag_file) if attributes or tag_file.is_file() else {}
-    clips = [
-        replace(_clip(name, path), attributes=tags.get(name.lower()) or tags.get(_without_target(name), ()))
-        for name, path in found.items()
-    ]
-    if attributes and not any(clip.attributes for clip in clips):
-        raise InputError(
-            f"{tag_file} has tags for none of the clips: expected lines like `{clips[0].name},OCC,FM`."
-        )
-    return clips
+    return [replace(_clip(name, path), attributes=tags.get(name, ())) for name, path in found.items()]
 
 
 def _annotations(folder: Path, depth: int) -> Iterator[tuple[str, Path]]:
@@ -91,10 +83,6 @@ def _named(root: Path, annotations: list[tuple[str, Path]]) -> dict[str, Path]:
     return named
 
 
-def _without_target(name: str) -> str:
-    return re.sub(r"-[12]$", "", name.lower())
-
-
 def _selected(found: dict[str, Path], names: Iterable[str]) -> dict[str, Path]:
     """A folder's name stands for all its targets."""
     wanted = {name.lower(): name for name in ([names] if isinstance(names, str) else names)}
@@ -115,7 +103,7 @@ def _clip(name: str, annotation: Path) -> Clip:
     clip = Clip(name, _source(folder), annotation, truth, origin=int(is_otb))
     if is_otb and clip.source.is_dir():
         clip = _as_otb_scores_it(clip)
-    if len(clip.truth) == 0 or np.isnan(clip.truth[0, 0]):
+    if np.isnan(clip.truth[0, 0]):
         raise InputError(f"{annotation} has no box for the first frame, where the tracker starts.")
     clip.files()
     return clip

@@ -42,6 +42,8 @@ def test_files_as_people_save_them_read_the_same(tmp_path, text):
         ("1,2,3x,4\n1,2,3,4\n", "line 1.*'3x' is not a number"),
         ("1,2,3,4\nlost\n", "line 2.*'lost' is not a number"),
         ("1,2,3,4\n1,2,-3,4\n", "line 2.*negative"),
+        ("#N/A,2,3,4\n1,2,3,4\n", "line 1.*'#N/A' is not a number"),
+        ("x,y,w,h\n", "has no boxes"),
         ("1,2,nan,4\n", "line 1.*not finite"),
         ("1,2,1e999,4\n", "line 1.*not finite"),
         ("900;2;3;4\n1,020;2;3;4\n", "line 2.*decimal or thousands"),

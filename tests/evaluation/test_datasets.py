@@ -108,7 +108,7 @@ def test_clips_are_chosen_by_name_and_tagged(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'Deer'"):
         load_dataset(tmp_path, ["Dear"])
     with pytest.raises(InputError, match="tags for none of the clips"):
-        load_dataset(tmp_path, ["Deer"], tmp_path / "attributes.tsv")
+        load_dataset(tmp_path / "Deer", attributes=tmp_path / "attributes.tsv")
 
 
 def test_clips_of_one_name_stay_apart(tmp_path):
