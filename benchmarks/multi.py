@@ -61,11 +61,12 @@ def crowds(limit: int | None) -> dict[str, Crowd]:
 
 def started(tracker: TrackerSpec | None, frame: np.ndarray, boxes: Any, workers: int = 1) -> Any:
     """Our MultiTracker of `tracker`, or for None OpenCV's own."""
-    group = MultiTracker(workers=workers) if tracker else cv2.legacy.MultiTracker_create()
+    legacy: Any = cv2.legacy
+    group = MultiTracker(workers=workers) if tracker else legacy.MultiTracker_create()
     if tracker:
         warm_up(tracker)
     for box in boxes:
-        member = tracker.create() if tracker else cv2.legacy.TrackerCSRT_create()
+        member = tracker.create() if tracker else legacy.TrackerCSRT_create()
         group.add(member, frame, first_box(np.array([box])))
     return group
 

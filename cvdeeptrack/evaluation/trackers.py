@@ -20,6 +20,7 @@ OPENCV_TRACKERS = {
     f"opencv-{kind.lower()}": kind
     for kind in ("KCF", "CSRT", "MIL", "Nano", "Vit", "DaSiamRPN", "MOSSE", "MedianFlow", "Boosting", "TLD")
 }
+_LOG_ERRORS_ONLY = 2
 # The names under which NanoTrack and OpenCV Zoo publish them.
 _MODEL_FILES = {
     "Nano": {"backbone": "nanotrack_backbone_sim.onnx", "neckhead": "nanotrack_head_sim.onnx"},
@@ -51,12 +52,13 @@ class TrackerSpec:
         for field, value in self.settings.items():
             setattr(params, field, value)
         # OpenCV 5 warns about its own default settings each time that it loads a network.
-        level = cv2.utils.logging.getLogLevel()
-        cv2.utils.logging.setLogLevel(min(level, cv2.utils.logging.LOG_LEVEL_ERROR))
+        logging: Any = getattr(cv2.utils, "logging", cv2)  # Older releases keep these in cv2 itself.
+        level = logging.getLogLevel()
+        logging.setLogLevel(min(level, _LOG_ERRORS_ONLY))
         try:
             return getattr(cv2, f"Tracker{self.kind}_create")(params)
         finally:
-            cv2.utils.logging.setLogLevel(level)
+            logging.setLogLevel(level)
 
 
 def tracker_spec(name: str, models: str | Path | None = None) -> TrackerSpec:
