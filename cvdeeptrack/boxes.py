@@ -62,6 +62,11 @@ class Box(NamedTuple):
         return (left, top, right - left, bottom - top) if right > left and bottom > top else NO_BOX
 
 
+def _plain(value: Any) -> Any:
+    """`tolist` also brings a tensor back from its device and out of autograd."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def parse_box(value: Any, width: int, height: int) -> Box:
     """Check a user's box against a frame of that size."""
 
@@ -69,8 +74,7 @@ def parse_box(value: Any, width: int, height: int) -> Box:
         return InputError(f"Bad bounding box {reprlib.repr(value)}: {cause}.")
 
     try:
-        # tolist() also brings a tensor back from its device and out of autograd.
-        numbers = np.asarray(value.tolist() if hasattr(value, "tolist") else value)
+        numbers = np.asarray(list(map(_plain, value)) if isinstance(value, tuple | list) else _plain(value))
     except (TypeError, ValueError):
         numbers = np.empty(0)
     if numbers.dtype.kind not in "iuf" or numbers.shape not in ((4,), (1, 4)):

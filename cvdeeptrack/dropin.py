@@ -75,7 +75,9 @@ def patch_cv2(
         original = main.get(title)
         if classic and (short in replaced or title not in legacy):
             publish(legacy, title, _stand_in(title, _with_legacy_manners(cls), params, original))
-        if short in replaced and (original is not None or not classic):
+        # Other classic names missing from cv2 date from before 4.5.1, and had the legacy manners.
+        current = original is not None or short in ("KCF", "CSRT") or not classic
+        if current and (short in replaced or (classic and original is None)):
             publish(main, title, _stand_in(title, cls, params, original))
         elif classic and original is None:
             publish(main, title, legacy[title])

@@ -42,7 +42,7 @@ class Frame:
 
     def __init__(self, image: Any, levels: Levels | None = None, focus: Box | None = None) -> None:
         """`levels` are the previous frame's, and `focus` is where the target was."""
-        self.pixels = pixels = as_pixels(image)
+        self.pixels = pixels = _checked(image)
         self.height, self.width = pixels.shape[:2]
         pixel_type = _PIXEL_TYPES[pixels.dtype]
         self.levels = EIGHT_BIT if pixel_type == UINT8 else _choose_levels(pixels, levels, focus)
@@ -59,8 +59,7 @@ class Frame:
         return self if self.pixels.dtype == np.uint8 else Frame(self.pixels, self.levels, box)
 
 
-def as_pixels(image: Any) -> np.ndarray:
-    """Check a user's image, and give it as an array."""
+def _checked(image: Any) -> np.ndarray:
     if isinstance(image, cv2.UMat):
         image = image.get()
     if not isinstance(image, np.ndarray):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -29,7 +30,7 @@ class Setting:
         kind = type(self.default)
         if isinstance(value, np.generic):
             value = value.item()
-        if kind is str and hasattr(value, "__fspath__"):
+        if kind is str and (hasattr(value, "__fspath__") or type(value).__name__ == "device"):  # torch.device
             value = str(value)
         accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
         if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
@@ -37,11 +38,10 @@ class Setting:
                 f"{name}={value!r} is not valid: expected {kind.__name__}, like {self.default!r}."
             )
         value = kind(value)
-        if self.low is not None and self.high is not None and not self.low <= value <= self.high:
-            nearest = self.high if value > self.high else self.low
-            raise InputError(
-                f"{name}={value!r} is out of range ({self.low} to {self.high}); the nearest is {nearest}."
-            )
+        low, high = -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+        if kind in (int, float) and not low <= value <= high:
+            nearest = high if value > high else low
+            raise InputError(f"{name}={value!r} is out of range ({low} to {high}); the nearest is {nearest}.")
         if (
             self.choices
             and value not in self.choices
@@ -77,7 +77,12 @@ class Params:
 
     def __init_subclass__(cls) -> None:
         members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-        cls.fields = {name: member for name, member in members if isinstance(member, Setting)}
+        cls.fields = {}
+        for name, member in members:
+            if isinstance(member, Setting):
+                cls.fields[name] = member
+            elif name in cls.fields:  # A plain value in a subclass is a new default.
+                cls.fields[name] = replace(cls.fields[name], default=cls.fields[name].checked(name, member))
 
     def __init__(self, preset: str = "default", **settings: Any) -> None:
         vars(self)["_chosen"] = frozenset()

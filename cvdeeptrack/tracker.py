@@ -32,6 +32,7 @@ class Tracker(ABC):
     Params: ClassVar[type[params.Params]] = params.Params
     result: Result = _NOT_STARTED
     _levels: Levels | None = None
+    _frame_size = (0, 0)
 
     def __init__(self, parameters: Any = None) -> None:
         parameters = self.without_opencv_params(parameters)
@@ -74,7 +75,7 @@ class Tracker(ABC):
         except BaseException:
             self.__dict__ = running
             raise
-        self._levels, self.result = frame.levels, Result(True, 1.0, box)
+        self._conclude(frame, Result(True, 1.0, box))
         return True
 
     def update(self, image: Any) -> tuple[bool, PixelBox]:
@@ -84,6 +85,10 @@ class Tracker(ABC):
             self.result = Result(False, 0.0, self.result.box)
             return False, NO_BOX
         frame = Frame(image, self._levels, self.result.box)
+        size = frame.width, frame.height
+        if size != self._frame_size and self.result.box.pixels(*size) == NO_BOX:
+            self._conclude(frame, Result(False, 0.0, self.result.box))
+            return False, NO_BOX
         with self._guard():
             found, score, (x, y, w, h) = self._track(frame)
         if math.isfinite(x + y + w + h + score) and w > 0 and h > 0:
@@ -93,7 +98,7 @@ class Tracker(ABC):
         pixels = box.pixels(frame.width, frame.height)
         score = 0.0 if pixels == NO_BOX else min(max(float(score), 0.0), 1.0)
         found = bool(found) and pixels != NO_BOX
-        self._levels, self.result = frame.levels, Result(found, score, box)
+        self._conclude(frame, Result(found, score, box))
         return (True, pixels) if found else (False, NO_BOX)
 
     def correct(self, image: Any, boundingBox: Any) -> bool:
@@ -101,9 +106,10 @@ class Tracker(ABC):
         self._require_started("correct")
         frame = Frame(image, self._levels, self.result.box)
         box = parse_box(boundingBox, frame.width, frame.height)
+        frame = frame.focused(box)
         with self._guard():
             self._correct(frame, box)
-        self._levels, self.result = frame.levels, Result(True, 1.0, box)
+        self._conclude(frame, Result(True, 1.0, box))
         return True
 
     def getTrackingScore(self) -> float:
@@ -115,6 +121,9 @@ class Tracker(ABC):
         settings = self.params
         vars(self).clear()
         type(self).__init__(self, settings)
+
+    def _conclude(self, frame: Frame, result: Result) -> None:
+        self._levels, self._frame_size, self.result = frame.levels, (frame.width, frame.height), result
 
     def _require_started(self, method: str) -> None:
         if not self.started:

@@ -10,16 +10,29 @@ import numpy as np
 from ..boxes import NO_BOX, Box
 from ..errors import InputError
 from ..tracker import Result, Tracker
+from .matching import Detection, Record
 
 
 class Target:
-    def __init__(self, tracker: Any, image: np.ndarray, box: Box) -> None:
-        self.tracker = _started(tracker, image, box)
-        self._settle(image, box)
+    row: Sequence[float]
+    result: Result
+
+    def __init__(self, tracker: Any, image: np.ndarray, first: Detection) -> None:
+        self.tracker = _started(tracker, image, first.box)
+        self.record = Record(first)
+        self.parked = False
+        self.report(image, first.box)
+
+    def park(self) -> None:
+        """Count as lost, at no cost, until the next `correct`."""
+        self.parked = True
+        self.update(None)
 
     def update(self, image: np.ndarray | None) -> None:
         # Set first, so that a tracker that raises counts as lost.
         self.row, self.result = NO_BOX, Result(False, 0.0, self.result.box)
+        if self.parked:
+            return
         if isinstance(self.tracker, Tracker):
             _, self.row = self.tracker.update(image)
             self.result = self.tracker.result
@@ -28,16 +41,20 @@ class Target:
             if found:
                 self.row, self.result = box, Result(True, _score(self.tracker), Box(*map(float, box)))
 
-    def correct(self, image: np.ndarray, box: Box) -> None:
+    def correct(self, image: np.ndarray, detection: Detection) -> None:
+        box = detection.box
+        self.record.extend(detection)
         if isinstance(self.tracker, Tracker):
             self.tracker.correct(image, box)
         else:
             self.tracker = _started(_restartable(self.tracker), image, box)
-        self._settle(image, box)
+        self.parked = False
+        self.report(image, box)
 
-    def _settle(self, image: np.ndarray, box: Box) -> None:
-        self.row: Sequence[float] = box.pixels(image.shape[1], image.shape[0])
-        self.result = Result(True, 1.0, box)
+    def report(self, image: np.ndarray, box: Box, score: float = 1.0) -> None:
+        """Give `box` as this frame's outcome, whatever the tracker says."""
+        self.row = box.pixels(image.shape[1], image.shape[0])
+        self.result = Result(False, 0.0, box) if self.row == NO_BOX else Result(True, score, box)
 
 
 def _started(tracker: Any, image: np.ndarray, box: Box) -> Any:
@@ -47,9 +64,7 @@ def _started(tracker: Any, image: np.ndarray, box: Box) -> Any:
     takes_fractions = isinstance(tracker, Tracker) or type(tracker).__module__ == "cv2.legacy"
     start = box if takes_fractions else box.pixels(image.shape[1], image.shape[0])
     if tracker.init(image, start) is False:
-        raise InputError(
-            f"{type(tracker).__name__} refused to start on {tuple(box)}. OpenCV's legacy trackers start only once."
-        )
+        raise InputError(f"{type(tracker).__name__} refused to start on {tuple(box)}; was it used before?")
     return tracker
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 from .. import registry
 from ..boxes import Box, parse_box
 from ..errors import InputError
-from ..frames import Frame, as_pixels
+from ..frames import Frame
 from ..params import Params, setting
 from ..tracker import Result
-from .matching import match
+from .matching import Detection, describe, match
+from .review import carry_through_crossings, has_left, has_strayed
 from .target import Target
 from .workers import run_each
 
@@ -51,7 +53,6 @@ class MultiTracker:
         self.errors: dict[int, Exception] = {}
         """What members raised during the last `update` or `sync`, by id."""
         self._targets: dict[int, Target] = {}
-        self._confirmed: dict[int, int] = {}
         self._next_id = self._clock = 0
 
     @classmethod
@@ -80,17 +81,16 @@ class MultiTracker:
         """Start `newTracker` on a target, whose id is then `ids[-1]`."""
         frame = Frame(image)
         box = parse_box(boundingBox, frame.width, frame.height)
-        _require_room(len(self) + 1)
-        self._enrol(newTracker, frame, box)
+        self._enrol(newTracker, frame, describe(frame, [box], self._clock)[0])
         return True
 
     def remove(self, id: int) -> None:
         if id not in self.ids:
             raise InputError(f"No target has id {id!r}; the ids are {reprlib.repr(self.ids)}.")
-        del self._targets[id], self._confirmed[id]
+        del self._targets[id]
 
     def clear(self) -> None:
-        self._targets, self._confirmed, self.errors = {}, {}, {}
+        self._targets, self.errors = {}, {}
 
     def getObjects(self) -> np.ndarray:
         """One (x, y, w, h) row per target, in the order of `ids`; zeros for a lost one."""
@@ -101,7 +101,11 @@ class MultiTracker:
 
         If a member raises, it counts as lost, the others still finish, and its error is then raised.
         """
-        self._advance(None if image is None else as_pixels(image))
+        frame = None if image is None else Frame(image)
+        self._advance(frame)
+        if frame is not None:
+            healthy = [target for identity, target in self._targets.items() if identity not in self.errors]
+            carry_through_crossings(healthy, frame, self._clock)
         return self._outcome()
 
     def sync(self, image: Any, boxes: Any) -> tuple[bool, np.ndarray]:
@@ -109,36 +113,53 @@ class MultiTracker:
 
         Matched targets move onto their box, other boxes start targets, and stale targets are removed.
         """
-        if image is None and not _listed(boxes):
+        rows = _listed(boxes)
+        if image is None and not rows:
             return self.update(None)
         frame = Frame(image)
-        detections = [parse_box(box, frame.width, frame.height) for box in _listed(boxes)]
-        self._advance(frame.pixels)
-        ids = self.ids
-        pairs = match([self._targets[identity].result.box for identity in ids], detections, self.min_iou)
-        matched = {ids[row]: detections[column] for row, column in pairs.items()}
+        detected = [parse_box(box, frame.width, frame.height) for box in rows]
+        self._advance(frame)
+        seen = describe(frame, detected, self._clock)
+        ids, records = self.ids, [target.record for target in self._targets.values()]
+        pairs = match(frame, records, list(self.results.values()), seen, self.min_iou)
+        matched = {ids[row]: seen[column] for row, column in pairs.items()}
         self._each(matched, lambda identity: self._targets[identity].correct(frame.pixels, matched[identity]))
-        self._confirmed.update(dict.fromkeys(matched, self._clock))
         for identity in ids:
-            if self._clock - self._confirmed[identity] > self.max_lost:
-                self.remove(identity)
-        for column in sorted(set(range(len(detections))) - set(pairs.values())):
-            self._enrol(self._new_tracker(), frame, detections[column])
+            if identity not in matched:
+                self._review(identity, frame, detected)
+        for column in sorted(set(range(len(seen))) - set(pairs.values())):
+            self._start_target(frame, seen[column])
         return self._outcome()
 
-    def _new_tracker(self) -> Any:
-        return self.tracker() if callable(self.tracker) else registry.create(self.tracker)
+    def _review(self, identity: int, frame: Frame, detected: list[Box]) -> None:
+        """An undetected target goes on, as the detector may have missed it, unless it seems to be gone."""
+        target = self._targets[identity]
+        target.record.missed = True
+        if self._clock - target.record.time > self.max_lost or has_left(target.record, frame, self._clock):
+            del self._targets[identity]
+        elif has_strayed(target, frame, detected):
+            target.park()
 
-    def _enrol(self, tracker: Any, frame: Frame, box: Box) -> None:
+    def _start_target(self, frame: Frame, first: Detection) -> None:
+        try:
+            self._enrol(
+                self.tracker() if callable(self.tracker) else registry.create(self.tracker), frame, first
+            )
+        except Exception as error:
+            self.errors[self._next_id] = error
+            self._next_id += 1
+
+    def _enrol(self, tracker: Any, frame: Frame, first: Detection) -> None:
+        _require_room(len(self) + 1)
         if any(target.tracker is tracker for target in self._targets.values()):
             raise InputError("This tracker already follows a target here: create a new one for each target.")
-        self._targets[self._next_id] = Target(tracker, frame.pixels, box)
-        self._confirmed[self._next_id] = self._clock
+        self._targets[self._next_id] = Target(tracker, frame.pixels, first)
         self._next_id += 1
 
-    def _advance(self, pixels: np.ndarray | None) -> None:
+    def _advance(self, frame: Frame | None) -> None:
         self.errors = {}
-        self._clock += pixels is not None
+        self._clock += frame is not None
+        pixels = None if frame is None else frame.pixels
         self._each(self._targets, lambda identity: self._targets[identity].update(pixels))
 
     def _each(self, ids: Iterable[int], job: Callable[[int], None]) -> None:
@@ -169,8 +190,10 @@ def _require_room(count: int) -> None:
 
 
 def _listed(boxes: Any) -> list[Any]:
-    if not isinstance(boxes, Iterable) or isinstance(boxes, str) or getattr(boxes, "ndim", 1) == 0:
-        raise InputError(f"Expected a list of (x, y, width, height) boxes, or [] for none; got {boxes!r}.")
-    rows = list(boxes)
+    rows = boxes.tolist() if hasattr(boxes, "tolist") else boxes
+    rows = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, str) else None
+    if rows is None or any(isinstance(row, numbers.Real) for row in rows):
+        given = reprlib.repr(boxes)
+        raise InputError(f"Expected a list of (x, y, width, height) boxes, or [] for none; got {given}.")
     _require_room(len(rows))
     return rows

@@ -8,7 +8,8 @@ Run `python -m cvdeeptrack.testing NAME`, or put this in a test file:
 
 import pytest
 
-pytest.register_assert_rewrite(__name__)
+_CHECKS = ("calls", "inputs", "isolation", "losing", "motion", "subject")
+pytest.register_assert_rewrite(*(f"{__name__}.{module}" for module in _CHECKS))
 
 from .contract import TrackerContract  # noqa: E402
 from .subject import Subject, subjects_of  # noqa: E402

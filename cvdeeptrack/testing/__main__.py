@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
-
-import pytest
 
 from ..errors import InputError, PluginError
 from ..registry import tracker_class
@@ -31,7 +31,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "test_tracker_contract.py")
         path.write_text(_TEST_FILE.format(name=args.name), encoding="utf-8")
-        return pytest.main([str(path), "-p", "no:cacheprovider", *args.options])
+        # A new process, as pytest explains failed assertions only in modules imported after it starts.
+        return subprocess.call(
+            [sys.executable, "-m", "pytest", path, "-p", "no:cacheprovider", *args.options]
+        )
 
 
 if __name__ == "__main__":

@@ -20,6 +20,10 @@ from .scenes import START, WALK, film, render
 from .subject import Subject, follow
 
 
+def opencv_draw() -> np.ndarray:
+    return cv2.randu(np.empty(4), np.zeros(1), np.ones(1))
+
+
 def global_state() -> list[Any]:
     state = [random.getstate(), pickle.dumps(np.random.get_state()), np.geterr(), cv2.getNumThreads()]
     if torch := sys.modules.get("torch"):
@@ -83,7 +87,7 @@ class Isolation:
                 modes.enter_context(torch.inference_mode())
                 modes.enter_context(torch.autocast(subject.device))
             cv2.setRNGSeed(7)
-            draw = cv2.randu(np.empty(4), 0, 1)
+            draw = opencv_draw()
             cv2.setRNGSeed(7)
             before = global_state()
             tracker = subject.new()
@@ -93,7 +97,7 @@ class Isolation:
             assert global_state() == before
             tracker.correct(render(START), START)
             assert global_state() == before
-            assert np.array_equal(cv2.randu(np.empty(4), 0, 1), draw)
+            assert np.array_equal(opencv_draw(), draw)
 
     def test_it_works_with_gradients_off(self, subject: Subject) -> None:
         if not subject.device:

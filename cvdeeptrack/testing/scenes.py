@@ -31,7 +31,7 @@ def texture(seed: int) -> np.ndarray:
     image = np.full((96, 96, 3), rng.integers(150, 240, 3), np.uint8)
     for index in range(12):
         colour = rng.integers(0, 120 if index % 2 else 256, 3).tolist()
-        x, y, size = *rng.integers(8, 88, 2).tolist(), int(rng.integers(8, 20))
+        (x, y), size = rng.integers(8, 88, 2).tolist(), int(rng.integers(8, 20))
         if index % 3:
             cv2.circle(image, (x, y), size, colour, -1, cv2.LINE_AA)
         else:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pytest
+
 from .. import registry
 from ..boxes import Box, iou
 from ..tracker import Result, Tracker
@@ -27,11 +29,7 @@ class Subject:
 
     @property
     def lacks_gpu(self) -> bool:
-        if self.device != "cuda":
-            return False
-        import torch
-
-        return not torch.cuda.is_available()
+        return self.device == "cuda" and not pytest.importorskip("torch").cuda.is_available()
 
     @property
     def settings(self) -> dict[str, Any]:

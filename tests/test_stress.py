@@ -1,0 +1,191 @@
+"""Seeded random sequences of calls with odd frames and boxes, and worker processes.
+
+For a longer run: python tests/test_stress.py FIRST_SEED ROUNDS
+"""
+
+import copy
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numba
+import numpy as np
+import pytest
+
+import cvdeeptrack
+from cvdeeptrack import Box, InputError, MultiTracker
+from cvdeeptrack.testing import subjects_of
+from cvdeeptrack.testing.inputs import kernels
+from cvdeeptrack.testing.scenes import START, WALK, film, render
+from cvdeeptrack.testing.subject import follow
+
+SUBJECTS = [
+    subject for name in ("dcf", "msnt", "dsf") for subject in subjects_of(name) if subject.device != "cuda"
+]
+SIZES = [(1, 1), (1, 57), (43, 1), (2, 3), (17, 31), (121, 159), (240, 320), (3, 4001)]
+SIDES = [1, 1.01, 2, 3.5, 9, 48, 333, 65_536]
+
+
+def steps_for(subject):
+    return 12 if subject.preset == "paper" else {"dcf": 800, "msnt": 120, "dsf": 50}[subject.name]
+
+
+class Walk:
+    """One tracker gets the odd views, copies and refused calls; a twin that gets none must agree with it."""
+
+    def __init__(self, subject, seed):
+        self.rng = np.random.default_rng(seed)
+        self.subject, self.tracker, self.twin = subject, subject.new(), subject.new()
+        self.multi, self.retired = MultiTracker(max_lost=3, workers=2), set()
+        self.size, self.dtype = SIZES[-2], np.uint8
+
+    def pick(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def frame(self):
+        if self.rng.random() < 0.15:
+            self.size = self.pick(SIZES + SIZES[-3:-1] * 3)
+        if self.rng.random() < 0.15:
+            self.dtype = self.pick([np.uint8, np.uint8, np.uint16, np.float32, np.float64])
+        rows, columns = np.ogrid[: self.size[0], : self.size[1]]
+        pixels = render(self.pick([*WALK, None]))[rows % 240, columns % 320]
+        pixels = self.pick([pixels] * 5 + [pixels * 0, pixels | 255, self.rng.integers(0, 256, pixels.shape)])
+        pixels = pixels.astype(self.dtype)
+        if pixels.dtype.kind == "f":
+            pixels *= self.pick([1, 1 / 255, -1, 1e-30, 1e30])
+            pixels[:: self.pick([1, 7, 99])] += self.pick([0, 0, 0, np.nan, np.inf, -np.inf])
+        return self.pick([pixels, pixels[..., 0], pixels[..., :1], pixels[..., [0, 1, 2, 0]]])
+
+    def view(self, pixels):
+        flipped = np.flip(np.flip(pixels).copy())
+        unaligned = np.frombuffer(b"." + pixels.tobytes(), pixels.dtype, offset=1).reshape(pixels.shape)
+        return self.pick([flipped, unaligned, np.asfortranarray(pixels), np.repeat(pixels, 2, 1)[:, ::2]])
+
+    def box(self):
+        """Any size, from barely inside the frame on one side to barely inside on the other."""
+        if self.size == SIZES[-2] and self.rng.random() < 0.4:
+            return START
+        w, h = self.pick(SIDES), self.pick(SIDES)
+        across, down = (self.pick([0, 1, self.rng.random(), self.rng.random()]) for _ in range(2))
+        return Box(1 - w + across * (self.size[1] + w - 2), 1 - h + down * (self.size[0] + h - 2), w, h)
+
+    def init(self):
+        frame, box = self.frame(), self.box()
+        self.twin = self.subject.new()
+        assert self.tracker.init(self.view(frame), box) and self.twin.init(frame, box)
+
+    def update(self):
+        frame = self.frame()
+        assert follow(self.tracker, [self.view(frame)]) == follow(self.twin, [frame])
+
+    def correct(self):
+        frame, box = self.frame(), self.box()
+        assert self.tracker.correct(self.view(frame), box) and self.twin.correct(frame, box)
+        assert self.tracker.result == (True, 1, box)
+
+    def clear(self):
+        self.tracker.clear()
+        with pytest.raises(InputError, match="before init"):
+            self.tracker.update(self.frame())
+        self.init()
+
+    def refuse(self):
+        bad_box = self.pick([(0, 0, 0, 5), (0, 0, 1e12, 5), (1e300, 0, 5, 5), (0, np.nan, 5, 5), None])
+        with pytest.raises(InputError):
+            self.pick([self.tracker.init, self.tracker.correct])(self.frame(), bad_box)
+        assert self.tracker.update(None) == self.twin.update(None) == (False, (0, 0, 0, 0))
+
+    def duplicate(self):
+        clone = self.pick([copy.deepcopy, lambda state: pickle.loads(pickle.dumps(state))])
+        self.tracker, self.multi = clone((self.tracker, self.multi))
+
+    def many(self):
+        frame, before = self.view(self.frame()), self.multi.ids
+        action = self.pick(["update", "update", "sync", "sync", "sync", "add", "remove"])
+        if action == "update":
+            self.multi.update(frame)
+            assert self.multi.ids == before
+        elif action == "sync":
+            boxes = [self.box() for _ in range(self.rng.integers(4))]
+            self.multi.sync(frame, boxes)
+            assert set(boxes) <= {result.box for result in self.multi.results.values() if result.found}
+        elif action == "add":
+            self.multi.add(cvdeeptrack.create("dcf"), frame, self.box())
+        elif before:
+            self.multi.remove(self.pick(before))
+        ids, rows = self.multi.ids, self.multi.getObjects()
+        self.retired |= set(before) - set(ids)
+        assert ids == sorted(set(ids) - self.retired) and np.isfinite(rows).all()
+        assert rows.any(axis=1).tolist() == [result.found for result in self.multi.results.values()]
+
+    def run(self, steps):
+        rules = [self.update] * 9 + [self.correct] * 2 + [self.refuse, self.duplicate]
+        if self.subject.preset != "paper":  # Their init takes seconds.
+            rules += [self.init, self.clear]
+        if self.subject.name == "dcf":
+            rules += [self.many] * 5
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", RuntimeWarning)
+            self.init()
+            for _ in range(steps):
+                self.pick(rules)()
+
+
+@pytest.mark.parametrize("subject", SUBJECTS, ids=str)
+def test_any_sequence_of_calls_is_safe(subject):
+    Walk(subject, seed=0).run(steps_for(subject))
+
+
+def test_no_kernel_reads_out_of_bounds(pytestconfig):
+    # Numba's cache does not key on this setting: the usual folder would supply unchecked kernels.
+    cache = pytestconfig.cache.mkdir("numba-boundscheck")
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
+    done = subprocess.run(
+        [sys.executable, __file__, "1", "1"], env=environment, capture_output=True, text=True, timeout=900
+    )
+    assert done.returncode == 0 and "bounds checked" in done.stdout, done.stdout + done.stderr
+
+
+def test_every_kernel_that_python_calls_releases_the_gil():
+    options = {kernel: kernel.targetoptions for kernel in kernels() if "cvdeeptrack" in kernel.__module__}
+    callable_kernels = [kernel for kernel in options if not options[kernel].get("no_cpython_wrapper")]
+    assert (
+        callable_kernels and [kernel for kernel in callable_kernels if not options[kernel].get("nogil")] == []
+    )
+
+
+def finish(multi):
+    """Uses threads, and starts a tracker as well as continuing the others."""
+    multi.add(cvdeeptrack.create("msnt", device="cpu"), render(START), START)
+    return [multi.update(frame)[1].tolist() for frame in film(WALK[2:5])]
+
+
+@pytest.fixture(scope="module")
+def under_way():
+    multi = MultiTracker(workers=2)
+    for subject in SUBJECTS:
+        if subject.preset == "default":
+            multi.add(subject.new(), render(START), START)
+    multi.update(render(WALK[1]))
+    return multi, finish(copy.deepcopy(multi))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    "method", [name for name in ("fork", "spawn") if name in multiprocessing.get_all_start_methods()]
+)
+def test_a_worker_process_continues_identically(method, under_way):
+    multi, expected = under_way
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply_async(finish, [multi]).get(timeout=300) == expected
+
+
+if __name__ == "__main__":
+    first_seed, rounds = map(int, sys.argv[1:3])
+    for seed in range(first_seed, first_seed + rounds):
+        for subject in SUBJECTS:
+            print(subject, "seed", seed, "bounds checked" if numba.config.BOUNDSCHECK else "", flush=True)
+            Walk(subject, seed).run(steps_for(subject))
