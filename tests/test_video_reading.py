@@ -1,4 +1,5 @@
 import os
+import re
 import struct
 import sys
 import threading
@@ -39,6 +40,20 @@ def test_a_truncated_video_gives_what_it_has_and_says_so(tmp_path):
         count = len(list(source))
     assert 5 < count < 20
     assert f"after {count} of the 30 frames" in source.problem
+
+
+def test_reading_goes_on_past_damage_and_says_where_it_is(tmp_path):
+    path = write_video(tmp_path / "hole.avi", numbered_frames(40))
+    data = bytearray(path.read_bytes())
+    starts, ends = (
+        [match.start() for match in re.finditer(mark, data)] for mark in (b"\xff\xd8", b"\xff\xd9")
+    )
+    for start, end in zip(starts[10:13], ends[10:13], strict=True):
+        data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    with open_source(path) as source:
+        assert numbers_of(source) == [*range(10), *range(13, 40)]
+    assert "damaged near frame 10" in source.problem
 
 
 def test_a_phone_video_comes_upright(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import time
@@ -21,6 +22,7 @@ __all__ = ["Source", "numbered_images", "open_source", "read_image"]
 
 DEFAULT_FPS = 30.0
 STREAM_TIMEOUT = 10.0
+_MAX_DAMAGED_RUN = 250
 
 
 class Source(ABC):
@@ -35,7 +37,7 @@ class Source(ABC):
     files: tuple[Path, ...] = ()
     """What it reads from disk."""
     problem: str | None = None
-    """Once the frames have run out: why that seems early."""
+    """Once the frames have run out: why some seem to be missing."""
     _reader: BackgroundReader | None = None
 
     @abstractmethod
@@ -94,13 +96,15 @@ class _Images(Source):
 
 
 class _Capture(Source):
-    def __init__(self, name: str, capture: cv2.VideoCapture, advice: str) -> None:
+    def __init__(self, name: str, capture: cv2.VideoCapture, advice: str, timeout: float = math.inf) -> None:
         self.name, self._capture, self._count = name, capture, 0
+        self._timeout = timeout
+        self._first_gap: int | None = None
         # Phones store rotation as metadata, and some OpenCV releases ignore it unless asked.
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         # FFmpeg opens any .txt file, as a film of its text.
         is_text = capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(*"ansi")
-        self._first: np.ndarray | None = capture.read()[1]
+        self._first: np.ndarray | None = self._decode()
         if self._first is None or is_text:
             capture.release()
             raise InputError(f"Cannot read {name}: {advice}.")
@@ -114,24 +118,40 @@ class _Capture(Source):
             return None
         frame, self._first = self._first, None
         if frame is None:
-            asked = time.monotonic()
-            frame = self._capture.read()[1]
-            if frame is None:
-                self.problem = self._why_ended(time.monotonic() - asked)
-                self._release()
-                return None
+            frame = self._decode()
+        if frame is None:
+            self.problem = self._shortfall()
+            self._release()
+            return None
         self._count += 1
         return frame
 
-    def _why_ended(self, waited: float) -> str | None:
+    def _decode(self) -> np.ndarray | None:
+        """OpenCV answers a damaged packet as it does the end, so the end is when asking again is no use."""
+        asked = time.monotonic()
+        for failures in range(_MAX_DAMAGED_RUN):
+            frame = self._capture.read()[1]
+            if frame is not None:
+                if failures and self._count and self._first_gap is None:
+                    self._first_gap = self._count
+                return frame
+            if time.monotonic() - asked > 0.9 * self._timeout:
+                break
+        return None
+
+    def _shortfall(self) -> str | None:
         if self.live:
-            silence = f", with nothing new for {waited:.0f} s" if waited >= 1 else ""
-            return f"{self.name} stopped after {self._count} frames{silence}."
+            return f"{self.name} stopped after {self._count} frames."
+        if self._first_gap is not None:
+            return (
+                f"{self.name} is truncated or damaged near frame {self._first_gap}. What could not be read"
+                " was left out, so later frames are numbered too low."
+            )
         # A length worked out from the duration is often a frame or two over.
         if self.length is not None and self._count < self.length - 2:
             return (
                 f"{self.name} ended after {self._count} of the {self.length} frames that it declares:"
-                " it may be truncated or damaged."
+                " it is truncated, or its header overcounts."
             )
         return None
 
@@ -143,7 +163,7 @@ def _camera(device: int | str) -> Source:
     if isinstance(device, int) and not 0 <= device < 100:  # OpenCV reads the hundreds as a backend's id.
         raise InputError(f"There is no file or folder named {device}, and camera indexes run from 0 to 99.")
     advice = "no such camera is connected, or it is in use or off limits to this program"
-    source = _Capture(f"camera {device}", cv2.VideoCapture(device), advice)
+    source = _Capture(f"camera {device}", cv2.VideoCapture(device), advice, STREAM_TIMEOUT)
     source.live, source.length = True, None
     return source
 
@@ -154,7 +174,7 @@ def _stream(address: str, timeout: float) -> Source:
     # Camera addresses carry passwords and tokens, which must stay out of messages and logs.
     name = re.sub(r"(?<=://).*@", "", address).partition("?")[0]
     advice = f"it was refused, is not video, or sent no frame within {timeout:g} s"
-    source = _Capture(name, cv2.VideoCapture(address, cv2.CAP_FFMPEG, timeouts), advice)
+    source = _Capture(name, cv2.VideoCapture(address, cv2.CAP_FFMPEG, timeouts), advice, timeout)
     source.live = source.length is None  # A file on a web server waits for its reader.
     return source
 
