@@ -14,7 +14,7 @@ from cvdeeptrack.video.scene import Scene
 
 TRACKERS = ("opencv-kcf", "dcf")
 WIDTH = 880
-STEP = 3
+STEP = 2
 MAX_BYTES = 1_000_000
 
 output = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent.parent / "docs/images/demo.gif"
@@ -26,7 +26,12 @@ for picture in itertools.islice(pictures, 0, None, STEP):
     frames.append(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)[..., ::-1])
 
 # With one palette and no dithering the background never changes, and is stored once.
-palette = Image.fromarray(np.vstack(frames[::8])).quantize(255, Image.Quantize.MAXCOVERAGE)
+# Median cut serves the large areas, and maximum coverage the small bright labels.
+sample = Image.fromarray(np.vstack(frames[::12]))
+common = sample.quantize(150, Image.Quantize.MEDIANCUT)
+rare = sample.quantize(100, Image.Quantize.MAXCOVERAGE)
+palette = Image.new("P", (1, 1))
+palette.putpalette(common.getpalette()[: 3 * 150] + rare.getpalette()[: 3 * 100])
 first, *rest = (
     Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames
 )
