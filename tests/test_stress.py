@@ -30,7 +30,7 @@ SIDES = [1, 1.01, 2, 3.5, 9, 48, 333, 65_536]
 
 
 def steps_for(subject):
-    return 12 if subject.preset == "paper" else {"dcf": 800, "msnt": 120, "dsf": 50}[subject.name]
+    return 40 if subject.preset == "paper" else {"dcf": 800, "msnt": 120, "dsf": 60}[subject.name]
 
 
 class Walk:
@@ -41,6 +41,7 @@ class Walk:
         self.subject, self.tracker, self.twin = subject, subject.new(), subject.new()
         self.multi, self.retired = MultiTracker(max_lost=3, workers=2), set()
         self.size, self.dtype = SIZES[-2], np.uint8
+        self.found = 0
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -73,18 +74,32 @@ class Walk:
         return Box(1 - w + across * (self.size[1] + w - 2), 1 - h + down * (self.size[0] + h - 2), w, h)
 
     def init(self):
-        frame, box = self.frame(), self.box()
+        self.start(self.frame(), self.box())
+
+    def start(self, frame, box):
         self.twin = self.subject.new()
         assert self.tracker.init(self.view(frame), box) and self.twin.init(frame, box)
+        self.track(frame)
 
     def update(self):
-        frame = self.frame()
+        self.track(self.frame())
+
+    def track(self, frame):
         assert follow(self.tracker, [self.view(frame)]) == follow(self.twin, [frame])
+        self.found += self.tracker.result.found
 
     def correct(self):
         frame, box = self.frame(), self.box()
         assert self.tracker.correct(self.view(frame), box) and self.twin.correct(frame, box)
         assert self.tracker.result == (True, 1, box)
+        self.track(frame)
+
+    def calm(self):
+        """Most odd frames are lost at once; these few reach the code that learns."""
+        self.size = SIZES[-2]
+        assert self.tracker.correct(render(START), START) and self.twin.correct(render(START), START)
+        for frame in film(WALK[1:3]):
+            self.track(frame)
 
     def clear(self):
         self.tracker.clear()
@@ -122,16 +137,16 @@ class Walk:
         assert rows.any(axis=1).tolist() == [result.found for result in self.multi.results.values()]
 
     def run(self, steps):
-        rules = [self.update] * 9 + [self.correct] * 2 + [self.refuse, self.duplicate]
-        if self.subject.preset != "paper":  # Their init takes seconds.
-            rules += [self.init, self.clear]
+        rules = [self.update] * 8 + [self.correct] * 2
+        rules += [self.init, self.clear, self.refuse, self.duplicate, self.calm]
         if self.subject.name == "dcf":
             rules += [self.many] * 5
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
-            self.init()
+            self.start(render(START), START)
             for _ in range(steps):
                 self.pick(rules)()
+        assert self.found >= steps / 10, "the walk hardly tracked, so it tested little"
 
 
 @pytest.mark.parametrize("subject", SUBJECTS, ids=str)

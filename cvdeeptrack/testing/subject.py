@@ -21,8 +21,6 @@ class Subject:
     name: str
     preset: str = "default"
     device: str | None = None
-    slow_init: bool = False
-    """Where a test only gives the usual first frame or box in another form, copy a started tracker."""
 
     def __str__(self) -> str:
         return "-".join(filter(None, (self.name, self.preset, self.device)))
@@ -43,9 +41,6 @@ class Subject:
         return copy.deepcopy(self._started)
 
     def started_on(self, image: Any, box: Any = START) -> Tracker:
-        """The same, given that frame and box in another form."""
-        if self.slow_init:
-            return self.started()
         tracker = self.new()
         assert tracker.init(image, box) is True
         return tracker
