@@ -18,7 +18,7 @@ from ..tracker import Result
 
 # Weights of the cues, as log odds that a pair is one object. Fitted by logistic regression, then rounded.
 PRIOR, OVERLAP, DISTANCE, COLOUR, HEIGHT, WIDTH, MISSED = 12.0, 5.0, 5.0, 7.0, 14.0, 5.0, 4.0
-VELOCITY_RATE, COLOUR_RATE = 0.7, 0.3
+COLOUR_RATE = 0.3
 CROWDED_IOU = 0.15
 _BANDS, _BINS = 3, 8**3
 _BAND_OFFSETS = np.repeat(np.arange(_BANDS) * _BINS, 8)[:, None]
@@ -76,7 +76,8 @@ class Record:
         self.interval = new.time - self.time
         step = np.array([new.box.cx - self.box.cx, new.box.cy - self.box.cy]) / self.interval
         known = step if self.velocity is None else self.velocity
-        self.velocity = known + VELOCITY_RATE * (step - known)
+        # The shorter the interval, the more of the step is the detector's jitter.
+        self.velocity = known + (step - known) * self.interval / (self.interval + 1)
         if not new.crowded:
             blend = self.colours + COLOUR_RATE * (new.colours - self.colours)
             self.colours = blend / np.linalg.norm(blend)

@@ -15,7 +15,7 @@ STAYING_SHARE = 0.8
 TAKEN_IOU = 0.4
 AGREEING_IOU = 0.7
 LEAST_LIKENESS = 0.7
-LIKENESS_MARGIN = 0.15
+CROSSING_ALLOWANCE, LEAST_LEAD = 0.15, 0.02
 
 
 def has_left(record: Record, frame: Frame, time: int) -> bool:
@@ -31,8 +31,8 @@ def has_strayed(target: Target, frame: Frame, detected: Sequence[Box]) -> bool:
     return bool(taken) or target.record.likeness(frame, box) < LEAST_LIKENESS
 
 
-def carry_through_crossings(targets: Sequence[Target], frame: Frame, time: int) -> None:
-    """Report a target where its detections' motion puts it, if another target has drawn its tracker off.
+def carry_past_occluders(targets: Sequence[Target], frame: Frame, time: int) -> None:
+    """Report a target where its detections' motion puts it, if something has drawn its tracker off.
 
     The trackers are not touched, and neither is a target that no recent detection has confirmed.
     """
@@ -51,7 +51,8 @@ def carry_through_crossings(targets: Sequence[Target], frame: Frame, time: int) 
         touching = iou_matrix([expected, box], boxes).max(axis=0) > CROWDED_IOU
         if found:
             touching[places[target]] = False
-        if touching.any():
-            likeness = target.record.likeness(frame, expected)
-            if not found or likeness > target.record.likeness(frame, box) - LIKENESS_MARGIN:
-                target.report(frame.pixels, expected, likeness)
+        likeness = target.record.likeness(frame, expected)
+        lead = likeness - target.record.likeness(frame, box)
+        # Near another target the colours mislead, so there the prediction needs less support from them.
+        if (not found or lead > -CROSSING_ALLOWANCE) if touching.any() else (found and lead > LEAST_LEAD):
+            target.report(frame.pixels, expected, likeness)

@@ -17,7 +17,7 @@ from ..frames import Frame
 from ..params import Params, setting
 from ..tracker import Result
 from .matching import Detection, describe, match
-from .review import carry_through_crossings, has_left, has_strayed
+from .review import carry_past_occluders, has_left, has_strayed
 from .target import Target
 from .workers import run_each
 
@@ -105,7 +105,7 @@ class MultiTracker:
         self._advance(frame)
         if frame is not None:
             healthy = [target for identity, target in self._targets.items() if identity not in self.errors]
-            carry_through_crossings(healthy, frame, self._clock)
+            carry_past_occluders(healthy, frame, self._clock)
         return self._outcome()
 
     def sync(self, image: Any, boxes: Any) -> tuple[bool, np.ndarray]:
