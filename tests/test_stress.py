@@ -4,11 +4,13 @@ For a longer run: python tests/test_stress.py FIRST_SEED ROUNDS
 """
 
 import copy
+import gc
 import multiprocessing
 import os
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import warnings
 
 import numba
@@ -172,6 +174,26 @@ def test_every_kernel_that_python_calls_releases_the_gil():
     )
 
 
+def test_creating_and_dropping_trackers_leaves_memory_flat():
+    frame = render(START)
+
+    def churn(count):
+        for _ in range(count):
+            tracker = cvdeeptrack.create("dcf")
+            tracker.init(frame, START)
+            tracker.update(frame)
+
+    churn(2)
+    tracemalloc.start()  # It sees NumPy's and Numba's buffers too.
+    try:
+        churn(200)
+        gc.collect()
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert kept < 200 * 500
+
+
 def finish(multi):
     """Uses threads, and starts a tracker as well as continuing the others."""
     multi.add(cvdeeptrack.create("msnt", device="cpu"), render(START), START)
@@ -180,6 +202,9 @@ def finish(multi):
 
 @pytest.fixture(scope="module")
 def under_way():
+    import torch
+
+    torch.ones(2**20).exp()  # Starts OpenMP's threads, which a forked child must not wait for.
     multi = MultiTracker(workers=2)
     for subject in SUBJECTS:
         if subject.preset == "default":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import gc
+import io
 import pickle
 import random
 import sys
@@ -37,6 +38,19 @@ def global_state() -> list[Any]:
             torch.backends.quantized.engine,
         ]
     return state
+
+
+def pickled_arrays(value: Any) -> dict[int, Any]:
+    """The arrays and tensors that pickling writes, by identity."""
+    arrays = {}
+
+    class Watcher(pickle.Pickler):
+        def persistent_id(self, item: Any) -> None:
+            if isinstance(getattr(item, "nbytes", None), int):
+                arrays[id(item)] = item
+
+    Watcher(io.BytesIO()).dump(value)
+    return arrays
 
 
 class Isolation:
@@ -77,6 +91,10 @@ class Isolation:
         data = pickle.dumps(subject.new())
         assert len(data) < 10_000
         assert pickle.loads(data).params == subject.new().params
+
+    def test_shared_weights_are_not_in_the_pickle(self, subject: Subject) -> None:
+        first, second = (pickled_arrays(subject.started_on(render(START))) for _ in range(2))
+        assert sum(first[identity].nbytes for identity in first.keys() & second.keys()) < 100_000
 
     def test_global_state_is_left_as_found(self, subject: Subject) -> None:
         """A tracker with a device also runs as a detector loop calls it: no gradients, reduced precision."""
