@@ -104,6 +104,18 @@ def offsets_to(boxes: np.ndarray, target: Box) -> np.ndarray:
     return out
 
 
+def towards(start: Box, end: Box, shares: tuple[float, ...]) -> Box:
+    """`start` moved by a share of each of its four offsets to `end`."""
+    boxes = copies(start, 1)
+    return Box(*displaced(boxes, offsets_to(boxes, end) * shares)[0].tolist())
+
+
+def carried(boxes: np.ndarray, start: Box, end: Box) -> np.ndarray:
+    """The boxes under the shift and stretch that take `start` to `end`."""
+    stretch = (end.w / start.w, end.h / start.h) * 2
+    return (boxes - (start.x, start.y, 0.0, 0.0)) * stretch + (end.x, end.y, 0.0, 0.0)
+
+
 def propagate(boxes: np.ndarray, spread: Spread, rng: np.random.Generator) -> np.ndarray:
     """One step of the motion model, a Gaussian random walk."""
     return displaced(boxes, rng.standard_normal(boxes.shape) * spread)

@@ -1,0 +1,63 @@
+"""The paper's search: particles that walk at random, weighed by the network (section 4.2)."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvdeeptrack.boxes import Box
+from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, resample, towards
+from cvdeeptrack.frames import Frame
+from cvdeeptrack.recovery.tracker import Estimate
+
+from .appearance import Appearance
+
+NARROWING = 0.25
+# How much of an averaged estimate's position, size and shape is believed. Errors in the last two add up.
+TRUST = (1.0, 1.0, 0.35, 0.05)
+SMALLEST_SIDE = 4.0
+
+
+@dataclass(kw_only=True)
+class Posterior(Estimate):
+    particles: np.ndarray
+    motion: tuple[float, float]
+
+
+class RandomWalk:
+    def __init__(self, box: Box, appearance: Appearance) -> None:
+        self.appearance, self.params, self.rng = appearance, appearance.params, appearance.rng
+        self.move_to(box)
+
+    def move_to(self, box: Box) -> None:
+        self.last = Posterior(box, 1.0, particles=copies(box, self.params.particles), motion=(0.0, 0.0))
+
+    def locate(self, frame: Frame, around: Box, doubtful: bool) -> Posterior:
+        params, last = self.params, self.last
+        across, down = last.motion if around == last.box else (0.0, 0.0)
+        expected = around.centred(around.cx + params.momentum * across, around.cy + params.momentum * down)
+        particles = carried(last.particles, last.box, expected)
+        step = params.motion_spread * around.size
+        # Equal parts of size and shape disturb the width and the height independently.
+        disturbance = params.size_spread / math.sqrt(2)
+        for _ in range(params.rounds):
+            spread = Spread(step / around.w, step / around.h, disturbance, disturbance)
+            judged = self.appearance.judge(frame, propagate(particles, spread, self.rng), around)
+            particles = judged.particles[resample(judged.weights, params.particles, self.rng)]
+            step *= NARROWING
+        box = _bounded(towards(around, judged.box, TRUST) if params.averaging else judged.box, around, frame)
+        particles = copies(box, params.particles) if params.averaging else carried(particles, judged.box, box)
+        motion = (box.cx - around.cx, box.cy - around.cy)
+        return Posterior(box, judged.confidence, judged.confidence, particles=particles, motion=motion)
+
+    def accept(self, estimate: Posterior) -> None:
+        self.last = estimate
+
+
+def _bounded(box: Box, before: Box, frame: Frame) -> Box:
+    """Keep the sides from walking off to nothing or far past the frame."""
+    width = min(max(box.w, min(SMALLEST_SIDE, before.w)), max(frame.width, before.w))
+    height = min(max(box.h, min(SMALLEST_SIDE, before.h)), max(frame.height, before.h))
+    return Box.around(box.cx, box.cy, width, height)
