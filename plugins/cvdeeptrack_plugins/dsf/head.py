@@ -10,7 +10,6 @@ from torch.nn import functional
 HIDDEN = 24
 LEAK = 0.1
 _TAPS = 9
-_BACKGROUND = 0.05
 
 
 class Head:
@@ -23,7 +22,7 @@ class Head:
     def __init__(self, features: Tensor, rng: np.random.Generator) -> None:
         _, cells, channels = features.shape
         self.weights = [
-            features.new_tensor(rng.normal(0, 0.01, shape)) for shape in ((channels, HIDDEN), (HIDDEN, _TAPS))
+            features.new_tensor(rng.normal(0, s, shape)) for shape, s in zip(((channels, HIDDEN), (HIDDEN, _TAPS)), INIT)
         ]
         side = round(cells**0.5)
         numbers = np.pad(np.arange(cells).reshape(side, side), 1, constant_values=cells)
@@ -34,11 +33,9 @@ class Head:
     def __call__(self, features: Tensor) -> Tensor:
         return self._forward(features)[1]
 
-    def gradients(self, features: Tensor, labels: Tensor, hinge: bool) -> list[Tensor]:
-        """Of half the squared error in eq. 3, per sample. `hinge` forgives negative heat on background."""
+    def gradients(self, features: Tensor, labels: Tensor) -> list[Tensor]:
+        """Of half the squared error in eq. 3, per sample."""
         hidden, heat = self._forward(features)
-        if hinge:
-            heat = torch.where(labels < _BACKGROUND, heat.relu(), heat)
         error = (heat - labels) / len(features)
         by_tap = functional.pad(error, (0, 1))[:, self.neighbours.flip(1)].flatten(0, 1)
         hidden = hidden.flatten(0, 1)
@@ -67,12 +64,12 @@ class Optimiser:
         """`pace` scales the learning rate."""
         self.steps += 1
         weights = self.head.weights
-        for index, gradient in enumerate(self.head.gradients(features, labels, self.adaptive)):
+        for index, gradient in enumerate(self.head.gradients(features, labels)):
             gradient = weights[index] * self.weight_decay + gradient
             if self.adaptive:
                 self.means[index] = self.means[index].lerp(gradient, 0.3)
                 self.squares[index] = self.squares[index].lerp(gradient.square().add_(1e-16), 0.02)
-                rate = ADAM_RATE * pace * (1 - 0.98**self.steps) ** 0.5
+                rate = ADAM_RATE[index] * pace * (1 - 0.98**self.steps) ** 0.5
                 weights[index] = weights[index].addcdiv(self.means[index], self.squares[index].sqrt(), value=-rate)
             else:
                 # Clipped, so that one odd frame cannot make a long run diverge.
@@ -81,6 +78,7 @@ class Optimiser:
                 weights[index] = weights[index].add(self.means[index], alpha=-SGD_RATE * pace)
 
 
-ADAM_RATE = 0.003
+ADAM_RATE = (0.002, 0.005)
+INIT = (0.002, 0.03)
 SGD_RATE = 0.002
 SGD_CLIP = 10.0

@@ -28,7 +28,7 @@ class DSFParams(RecoveryParams, NetworkParams):
     locator_training: str = setting(
         "adam", '"adam" ignores negative heat on background; "sgd" is plain eq. 3.', choices=("adam", "sgd")
     )
-    weight_decay: float = setting(0.001, "Lambda in eq. 3.", 0.0, 1.0)
+    weight_decay: float = setting(1.5, "Lambda in eq. 3.", 0.0, 10.0)
     scale_method: str = setting(
         "extent",
         '"extent" fits all four edges; "steps" moves size and ratio by 1.02.',

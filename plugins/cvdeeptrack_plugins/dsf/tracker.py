@@ -23,10 +23,12 @@ from .scale import ScaleEstimator, ScaleMap
 from .schedule import Schedule
 from .steps import StepEstimator
 
-GAIN = (0.5, 0.5, 0.5, 0.4)
+GAIN = (0.2, 0.2, 0.5, 0.4)
 LEAK = (0.5, 0.5, 0.2, 0.25)
 DEAD = 0.01
-REBASE = 0.2
+REBASE = 9
+REL = 0.4
+OWN = 0.5
 TRAIN = 2
 PRIOR = 3.0
 ALONE_GAIN = (0.5, 0.5, 0.3, 0.2)
@@ -70,6 +72,7 @@ class TrackerDSF(RecoveringTracker):
         self.schedule = Schedule(params.key_interval if params.correlation else 1)
         self.confident = True
         self.owed = 0
+        self.usual = 0.7
         self.correction = np.zeros(4)
 
     def _locate(self, frame: Frame, around: Box, doubtful: bool) -> DSFEstimate:
@@ -108,15 +111,20 @@ class TrackerDSF(RecoveringTracker):
         self.correction = estimate.correction
         if self.follower:
             self.follower.learn(estimate.sighting)
-            if np.abs(self.correction[2:]).sum() > REBASE:
+            if np.abs(self.correction[2:]).sum() > REBASE and self.confident:
                 self.follower, self.correction = Follower(frame, estimate.box), np.zeros(4)
         self.schedule.advance(estimate.peak, estimate.heat is not None)
         if estimate.heat:
-            self.confident = estimate.verdict >= self.params.min_peak
+            self.confident = estimate.verdict >= max(self.params.min_peak, REL * self.usual)
+            self.usual += (estimate.verdict - self.usual) * 0.05
         if not self.confident or self.schedule.frames % self.params.update_interval:
             return
         if estimate.heat:
-            self.locator.remember(estimate.heat, unmoved(estimate.box, self.correction))
+            box = unmoved(estimate.box, self.correction)
+            if OWN:
+                deep = estimate.heat.peak(box, 30)
+                box = box.centred(box.cx + OWN * (deep.cx - box.cx), box.cy + OWN * (deep.cy - box.cy))
+            self.locator.remember(estimate.heat, box)
             self.owed = TRAIN
         if self.owed:
             self.owed -= 1
