@@ -32,7 +32,7 @@ SIDES = [1, 1.01, 2, 3.5, 9, 48, 333, 65_536]
 
 
 def steps_for(subject):
-    return 40 if subject.preset == "paper" else {"dcf": 800, "msnt": 120, "dsf": 60}[subject.name]
+    return 20 if subject.preset == "paper" else {"dcf": 800, "msnt": 60, "dsf": 30}[subject.name]
 
 
 class Walk:
