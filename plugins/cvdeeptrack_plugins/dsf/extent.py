@@ -31,11 +31,11 @@ FIRST_MOVES = np.array(
     ]
 )
 DECAY = 2.0
-RATE = 0.02
+RATE = 0.04
 INNER = 0.7
 OUTER = 1.3
-LEVEL = 0.55
-SHARPNESS = 6.0
+LEVEL = 0.6
+SHARPNESS = 4.0
 _FINE = 32
 
 

@@ -23,13 +23,16 @@ from .scale import ScaleEstimator, ScaleMap
 from .schedule import Schedule
 from .steps import StepEstimator
 
-GAIN = (0.2, 0.2, 0.5, 0.4)
-LEAK = (0.5, 0.5, 0.2, 0.25)
+GAIN = (0.45, 0.45, 0.5, 0.5)
+LEAK = (0.35, 0.35, 0.13, 0.16)
 DEAD = 0.01
 REBASE = 9
 REL = 0.4
 OWN = 0.5
 TRAIN = 2
+POW = 2
+BLEED = 0.3
+BDEAD = 0.2
 PRIOR = 3.0
 ALONE_GAIN = (0.5, 0.5, 0.3, 0.2)
 _LEAST_CONFIDENCE = 1e-3
@@ -101,7 +104,7 @@ class TrackerDSF(RecoveringTracker):
             if self.params.scale_method == "extent":
                 move = (move - move.clip(-DEAD, DEAD)).clip(-0.25, 0.25)
             if self.follower:
-                estimate.correction = self.correction + move * GAIN - self.correction * LEAK
+                estimate.correction = self.correction + move * GAIN - self.correction * LEAK * min((self.schedule.usual_peak / 0.33) ** POW, 1.9)
                 estimate.box = moved(found, estimate.correction)
             else:
                 estimate.box = moved(found, move * (ALONE_GAIN if self.params.scale_method == "extent" else 1))
@@ -110,6 +113,10 @@ class TrackerDSF(RecoveringTracker):
     def _learn(self, frame: Frame, estimate: DSFEstimate) -> None:
         self.correction = estimate.correction
         if self.follower:
+            if BLEED and self.confident:
+                part = (self.correction - self.correction.clip(-BDEAD, BDEAD)) * BLEED
+                estimate.sighting.box = moved(estimate.sighting.box, part)
+                self.correction = move_between(estimate.sighting.box, estimate.box)
             self.follower.learn(estimate.sighting)
             if np.abs(self.correction[2:]).sum() > REBASE and self.confident:
                 self.follower, self.correction = Follower(frame, estimate.box), np.zeros(4)
