@@ -9,33 +9,63 @@ import numpy as np
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.features.patches import resample
 from cvdeeptrack.frames import Frame, Layout
-from cvdeeptrack.jit import kernel
+from cvdeeptrack.jit import inner, kernel
 
 from .architectures import Architecture
 
+# How much of a pixel's surroundings is taken from it, and how slowly they fade with distance.
+SHADING = 0.9
+FADE = 0.7
 # In grey levels squared. It keeps a flat patch's noise from being stretched into a pattern.
-VARIANCE_FLOOR = 25.0
+VARIANCE_FLOOR = 2.0
+
+
+@inner
+def _smooth_transposing(source: np.ndarray, fade: float, out: np.ndarray) -> None:
+    """Exponential smoothing down and then up the columns of `source`, which it overwrites."""
+    rows, columns = source.shape
+    for row in range(1, rows):
+        for column in range(columns):
+            source[row, column] += (source[row - 1, column] - source[row, column]) * np.float32(fade)
+    for row in range(rows - 2, -1, -1):
+        for column in range(columns):
+            source[row, column] += (source[row + 1, column] - source[row, column]) * np.float32(fade)
+    for row in range(rows):
+        for column in range(columns):
+            out[column, row] = source[row, column]
 
 
 @kernel
-def _sample(layout: Layout, windows: np.ndarray, patch: np.ndarray, out: np.ndarray) -> None:
-    pixels = patch.reshape(-1)
-    for row in range(len(windows)):
-        resample(layout, (windows[row, 0], windows[row, 1], windows[row, 2], windows[row, 3]), patch)
-        total = squares = 0
-        for index in range(len(pixels)):
-            pixel = pixels[index]
-            grey = np.int32(29 * (pixel & 255) + 150 * (pixel >> 8 & 255) + 77 * (pixel >> 16 & 255))
-            out[row, index] = grey
-            total += grey
-            squares += grey * grey
-        mean = total / len(pixels)
-        gain = np.float32(1 / math.sqrt(squares / len(pixels) - mean * mean + VARIANCE_FLOOR * 256**2))
-        for index in range(len(pixels)):
-            out[row, index] = (out[row, index] - np.float32(mean)) * gain
+def _sample(layout: Layout, windows: np.ndarray, shading: float, fade: float, out: np.ndarray) -> None:
+    rows, columns = out.shape[1], out.shape[2]
+    patch = np.empty((rows, columns), np.uint32)
+    blurred, halfway = np.empty((rows, columns), np.float32), np.empty((columns, rows), np.float32)
+    for index in range(len(windows)):
+        resample(layout, (windows[index, 0], windows[index, 1], windows[index, 2], windows[index, 3]), patch)
+        grey = out[index]
+        for row in range(rows):
+            for column in range(columns):
+                pixel = patch[row, column]
+                level = np.int32(29 * (pixel & 255) + 150 * (pixel >> 8 & 255) + 77 * (pixel >> 16 & 255))
+                grey[row, column] = blurred[row, column] = np.float32(level) / np.float32(256)
+        _smooth_transposing(blurred, fade, halfway)
+        _smooth_transposing(halfway, fade, blurred)
+        total = squares = np.float32(0)
+        for row in range(rows):
+            for column in range(columns):
+                grey[row, column] -= blurred[row, column] * np.float32(shading)
+                total += grey[row, column]
+                squares += grey[row, column] * grey[row, column]
+        mean = total / np.float32(grey.size)
+        gain = np.float32(1 / math.sqrt(squares / grey.size - mean * mean + VARIANCE_FLOOR))
+        for row in range(rows):
+            for column in range(columns):
+                grey[row, column] = (grey[row, column] - mean) * gain
 
 
 class GreySampler:
+    """Shading is taken out: broad light and dark areas match too much of any background."""
+
     def __init__(self, architecture: Architecture) -> None:
         self.architecture = architecture
 
@@ -44,7 +74,6 @@ class GreySampler:
 
     def sample(self, frame: Frame, windows: np.ndarray, typical: Box) -> np.ndarray:
         """One row per window, with zero mean and about unit variance."""
-        patch = np.empty((self.architecture.height, self.architecture.width), np.uint32)
-        out = np.empty((len(windows), patch.size), np.float32)
-        _sample(frame.layout, windows, patch, out)
-        return out
+        out = np.empty((len(windows), self.architecture.height, self.architecture.width), np.float32)
+        _sample(frame.layout, windows, SHADING, FADE, out)
+        return out.reshape(len(windows), -1)
