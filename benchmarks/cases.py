@@ -105,6 +105,21 @@ def splice(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
     return LazyFrames(len(truth), draw), spliced
 
 
+def disturb(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """Spells of blur, darkness and glare come and go at once. The target stays in view throughout."""
+    smear = max(round(np.nanmean(truth[:, 2]) / 5), 2)
+    spells: list[Callable[[np.ndarray], np.ndarray]] = [
+        lambda frame: cv2.blur(frame, (smear, smear // 2)),
+        lambda frame: cv2.convertScaleAbs(frame, alpha=0.55),
+        lambda frame: cv2.convertScaleAbs(frame, alpha=1.15, beta=35),
+    ]
+
+    def draw(index: int) -> np.ndarray:
+        return spells[index // 30 % len(spells)](frames[index]) if index % 30 >= 18 else frames[index]
+
+    return LazyFrames(len(truth), draw), truth
+
+
 CASES: dict[str, Callable[[Frames, np.ndarray, Frames], Case]] = {
     "cover": cover,
     "leave": leave,

@@ -12,6 +12,7 @@ from .errors import InputError
 from .jit import inner, kernel
 
 MAX_BOX_SIDE = 65_536
+_SMALLEST_SIDE = 4.0
 PixelBox = tuple[int, int, int, int]
 NO_BOX: PixelBox = (0, 0, 0, 0)
 
@@ -47,6 +48,16 @@ class Box(NamedTuple):
 
     def centred(self, cx: float, cy: float) -> Box:
         return Box.around(cx, cy, self.w, self.h)
+
+    def bounded(self, before: Box, width: int, height: int) -> Box:
+        """Keep the sides from walking off from `before` to nothing, or far past a frame of that size."""
+        across = min(max(self.w, min(_SMALLEST_SIDE, before.w)), max(1.5 * width, before.w))
+        down = min(max(self.h, min(_SMALLEST_SIDE, before.h)), max(1.5 * height, before.h))
+        return Box.around(self.cx, self.cy, across, down)
+
+    def distance(self, other: Box) -> float:
+        """Between the centres, in pixels."""
+        return math.hypot(self.cx - other.cx, self.cy - other.cy)
 
     def share_inside(self, width: int, height: int) -> float:
         """The share of the area that lies in a frame of that size."""

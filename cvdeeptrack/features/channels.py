@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..boxes import Box
@@ -17,7 +19,7 @@ _STEPS_PER_QUADRANT = 32
 
 
 def _vote_table() -> np.ndarray:
-    """Each direction's share in each orientation bin, indexed by `_gradients`' cheap stand-in for the angle."""
+    """Each direction's share in each orientation bin, indexed by `_gradients`' stand-in for the angle."""
     quadrant, rise = np.divmod((np.arange(4 * _STEPS_PER_QUADRANT + 1) + 0.5) / _STEPS_PER_QUADRANT, 1)
     turns = quadrant / 4 + np.arctan2(rise, 1 - rise) / (2 * np.pi)
     distance = np.abs((turns[:, None] - np.arange(ORIENTATIONS) / ORIENTATIONS + 0.5) % 1 - 0.5)
@@ -26,17 +28,23 @@ def _vote_table() -> np.ndarray:
     return table
 
 
-VOTES = _vote_table()
-# The noise floor of a neighbourhood's gradient energy, the clip, and the weights of sum, brightness and colour.
-TUNING = (10000.0, 0.3, 0.25, 0.5, 1.5)
+_VOTES = _vote_table()
+_NOISE_ENERGY = 10000.0
+_CLIP = 0.3
+_SUM_WEIGHT, _BRIGHTNESS_WEIGHT, _COLOUR_WEIGHT = 0.25, 0.9, 2.5
 
 
-def channels(frame: Frame, window: Box, columns: int, rows: int) -> np.ndarray:
-    """The window as rows x columns x 16 float32, with at least 4 columns."""
+def grid_for(box: Box, cells: int) -> tuple[int, int]:
+    """About that many cells as rows and columns, at least 4 of each, in the box's shape."""
+    columns = min(max(round(math.sqrt(cells * box.w / box.h)), 4), cells // 4)
+    return round(cells / columns), columns
+
+
+def describe(frame: Frame, window: Box, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """The window as rows x columns x 16 float32 (4 columns or more), and the packed patch behind it."""
     cells = np.empty((rows, columns, CHANNELS), np.float32)
     x, y, w, h = window
-    extract(frame.layout, (float(x), float(y), float(w), float(h)), cells, VOTES, TUNING)
-    return cells
+    return cells, extract(frame.layout, (float(x), float(y), float(w), float(h)), cells)
 
 
 def pool(cells: np.ndarray, window: Box, boxes: np.ndarray, columns: int, rows: int) -> np.ndarray:
@@ -77,7 +85,7 @@ def _gradients(patch: np.ndarray, row: int, lines: np.ndarray) -> None:
 
 
 @inner
-def _vote(lines: np.ndarray, row: int, votes: np.ndarray, cells: np.ndarray) -> None:
+def _vote(lines: np.ndarray, row: int, cells: np.ndarray) -> None:
     """Spread one pixel row's gradients bilinearly over the nearest cells."""
     home, phase = row // CELL, row % CELL
     other = min(max(home + (1 if phase >= 2 else -1), 0), cells.shape[0] - 1)
@@ -88,10 +96,10 @@ def _vote(lines: np.ndarray, row: int, votes: np.ndarray, cells: np.ndarray) -> 
         finished = pending
         if column < columns:
             at = np.uint32(CELL * column)
-            first = load(votes, np.int32(lines[1, at])) * lines[0, at]
-            second = load(votes, np.int32(lines[1, at + np.uint32(1)])) * lines[0, at + np.uint32(1)]
-            third = load(votes, np.int32(lines[1, at + np.uint32(2)])) * lines[0, at + np.uint32(2)]
-            fourth = load(votes, np.int32(lines[1, at + np.uint32(3)])) * lines[0, at + np.uint32(3)]
+            first = load(_VOTES, np.int32(lines[1, at])) * lines[0, at]
+            second = load(_VOTES, np.int32(lines[1, at + np.uint32(1)])) * lines[0, at + np.uint32(1)]
+            third = load(_VOTES, np.int32(lines[1, at + np.uint32(2)])) * lines[0, at + np.uint32(2)]
+            fourth = load(_VOTES, np.int32(lines[1, at + np.uint32(3)])) * lines[0, at + np.uint32(3)]
             finished = pending + first * 0.375 + second * 0.125
             pending = carried + (first + fourth) * 0.625 + (second + third) * 0.875
             carried = third * 0.125 + fourth * 0.375
@@ -101,9 +109,8 @@ def _vote(lines: np.ndarray, row: int, votes: np.ndarray, cells: np.ndarray) -> 
 
 
 @inner
-def describe(patch: np.ndarray, cells: np.ndarray, votes: np.ndarray, tuning: tuple) -> None:
+def _fill_cells(patch: np.ndarray, cells: np.ndarray) -> None:
     """Fill `cells` from a packed patch of 4 pixels a cell plus a border of 1."""
-    floor, clip, sum_weight, brightness_weight, colour_weight = tuning
     rows, columns = cells.shape[0], cells.shape[1]
     width = CELL * columns
     lines = np.empty((5, width + LANES), np.float32)
@@ -119,7 +126,7 @@ def describe(patch: np.ndarray, cells: np.ndarray, votes: np.ndarray, tuning: tu
                 store(splat(0.0), lines, line, start)
         for pixel_row in range(CELL * row, CELL * row + CELL):
             _gradients(patch, pixel_row + 1, lines)
-            _vote(lines, pixel_row, votes, cells)
+            _vote(lines, pixel_row, cells)
         for colour in range(3):
             for column in range(columns):
                 at = CELL * column
@@ -139,38 +146,30 @@ def describe(patch: np.ndarray, cells: np.ndarray, votes: np.ndarray, tuning: tu
             lines[0, column] = energy[above, column] + energy[row, column] + energy[below, column]
         for column in range(columns):
             nearby = lines[0, column] + lines[0, column + 1] + lines[0, column + 2]
-            lines[1, column] = np.float32(1.5) / np.sqrt(nearby + np.float32(floor))
+            lines[1, column] = np.float32(1.5) / np.sqrt(nearby + np.float32(_NOISE_ENERGY))
             blue, green, red = colours[0, row, column], colours[1, row, column], colours[2, row, column]
             light = blue + green + red
             # The offset keeps noise in dark cells from passing for colour.
-            saturation = np.float32(colour_weight) / (light + np.float32(60 * CELL**2))
-            lines[2, column] = (light * np.float32(1 / (765 * CELL**2)) - np.float32(0.5)) * np.float32(
-                brightness_weight
-            )
+            saturation = np.float32(_COLOUR_WEIGHT) / (light + np.float32(60 * CELL**2))
+            lines[2, column] = (light / np.float32(765 * CELL**2) - np.float32(0.5)) * _BRIGHTNESS_WEIGHT
             lines[3, column] = (red - green) * saturation
             lines[4, column] = ((red + green) * np.float32(0.5) - blue) * saturation
         for column in range(columns):
-            cell = smaller(load(cells, row, column) * lines[1, column], clip)
+            cell = smaller(load(cells, row, column) * lines[1, column], _CLIP)
             store(cell, cells, row, column)
-            cells[row, column, ORIENTATIONS] = total(cell) * np.float32(sum_weight)
+            cells[row, column, ORIENTATIONS] = total(cell) * np.float32(_SUM_WEIGHT)
             for extra in range(3):
                 cells[row, column, ORIENTATIONS + 1 + extra] = lines[2 + extra, column]
 
 
 @kernel
-def extract(
-    layout: Layout,
-    window: tuple[float, float, float, float],
-    cells: np.ndarray,
-    votes: np.ndarray,
-    tuning: tuple,
-) -> np.ndarray:
+def extract(layout: Layout, window: tuple[float, float, float, float], cells: np.ndarray) -> np.ndarray:
     """Fill `cells` from a window of the frame, and return the packed patch that they describe."""
     x, y, w, h = window
     height, width = CELL * cells.shape[0], CELL * cells.shape[1]
     patch = np.empty((height + 2, width + 2), np.uint32)
     resample(layout, (x - w / width, y - h / height, w + 2 * w / width, h + 2 * h / height), patch)
-    describe(patch, cells, votes, tuning)
+    _fill_cells(patch, cells)
     return patch
 
 
@@ -193,3 +192,22 @@ def _pool(cells: np.ndarray, boxes: np.ndarray, out: np.ndarray) -> None:
                 upper += (load(cells, top, right) - upper) * (x - left)
                 lower += (load(cells, bottom, right) - lower) * (x - left)
                 store(upper + (lower - upper) * (y - top), out, index, row, column)
+
+
+@kernel
+def standardise(patches: np.ndarray, floor: float) -> None:
+    """Give N x cells x 16 patches zero mean in each channel, and each patch about unit variance.
+
+    `floor` is added to the variance, so that a flat patch's noise is not stretched into a pattern.
+    """
+    count = patches.shape[1]
+    for row in range(len(patches)):
+        mean = square = splat(0.0)
+        for index in range(count):
+            cell = load(patches, row, index)
+            mean += cell
+            square += cell * cell
+        mean = mean / count
+        gain = 1 / math.sqrt(max(total(square / count - mean * mean), 0.0) / CHANNELS + floor)
+        for index in range(count):
+            store((load(patches, row, index) - mean) * gain, patches, row, index)

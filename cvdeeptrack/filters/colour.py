@@ -8,8 +8,11 @@ from ..features.channels import CELL
 from ..jit import inner, kernel
 
 _BINS = 16**3
-INNER = 0.8
-OUTER = 2.0
+_EDGE_STEPS, _EDGE_REACH = 6, 0.3
+# A box's corners are mostly background, so they count for less.
+_CORNER_DISCOUNT = 0.4
+_MARGIN = 0.4
+"""The width of the band of background around the box, in mean sides."""
 
 
 class ColourModel:
@@ -20,7 +23,7 @@ class ColourModel:
         self.likelihood = np.full(_BINS, 0.5, np.float32)
 
     def learn(self, patch: np.ndarray, box: tuple[float, float, float, float], rate: float) -> None:
-        _learn(patch, box, rate, self.histograms, self.likelihood, INNER, OUTER)
+        _learn(patch, box, rate, self.histograms, self.likelihood)
 
     def project(self, patch: np.ndarray) -> np.ndarray:
         """The integral image of each cell's likelihood."""
@@ -35,18 +38,10 @@ def _bin(pixel: int) -> np.uint32:
 
 
 @kernel
-def _learn(
-    patch: np.ndarray,
-    box: tuple,
-    rate: float,
-    histograms: np.ndarray,
-    likelihood: np.ndarray,
-    core: float,
-    outer: float,
-) -> None:
+def _learn(patch: np.ndarray, box: tuple, rate: float, histograms: np.ndarray, likelihood: np.ndarray) -> None:
     cx, cy = 1 + CELL * (box[0] + box[2] / 2), 1 + CELL * (box[1] + box[3] / 2)
     half_width, half_height = CELL * box[2] / 2, CELL * box[3] / 2
-    margin = (outer - 1) * (half_width + half_height) / 2
+    margin = _MARGIN * (half_width + half_height)
     counts = np.zeros((2, _BINS), np.float32)
     inside = outside = 1e-6
     for row in range(
@@ -60,8 +55,7 @@ def _learn(
                 counts[1, _bin(patch[row, column])] += 1
                 outside += 1
             else:
-                # A box's corners are mostly background.
-                weight = max(1 - core * (across * across + down * down), 0.0)
+                weight = max(1 - _CORNER_DISCOUNT * (across * across + down * down), 0.0)
                 counts[0, _bin(patch[row, column])] += weight
                 inside += weight
     keep, target_rate, background_rate = (
@@ -106,8 +100,8 @@ def _area_to(integral: np.ndarray, x: float, y: float) -> float:
     return upper + (lower - upper) * (y - top)
 
 
-@kernel
-def box_sum(integral: np.ndarray, x: float, y: float, w: float, h: float) -> float:
+@inner
+def _box_sum(integral: np.ndarray, x: float, y: float, w: float, h: float) -> float:
     """The sum over a box with fractional edges."""
     return (
         _area_to(integral, x + w, y + h)
@@ -136,3 +130,31 @@ def mix_in(
             response[row, column] = (
                 (response[row, column] * np.float32(1 - weight) + inside * scale) * prior[row] * prior[column]
             )
+
+
+@inner
+def _best_edge(integral: np.ndarray, box: tuple, side: int, level: float) -> float:
+    """How far to move one side (left, top, right, bottom) outwards to gather the most above `level`."""
+    x, y, w, h = box
+    length = h if side % 2 else w
+    best, best_sum = 0.0, -1e30
+    for index in range(2 * _EDGE_STEPS + 1):
+        # Outwards from no move, so that a tie changes nothing.
+        move = length * _EDGE_REACH / _EDGE_STEPS * ((index + 1) // 2) * (1 if index % 2 else -1)
+        width, height = (w, h + move) if side % 2 else (w + move, h)
+        left, top = x - move * (side == 0), y - move * (side == 1)
+        gathered = _box_sum(integral, left, top, width, height) - level * width * height
+        if gathered > best_sum:
+            best, best_sum = move, gathered
+    return best
+
+
+@kernel
+def fit_blob(integral: np.ndarray, box: tuple, share: float) -> tuple[float, float, float, float, float]:
+    """How much likelier a box is than its surroundings, then each side's outward move to the blob's edge."""
+    x, y, w, h = box
+    inside = _box_sum(integral, x, y, w, h) / (w * h)
+    around = (_box_sum(integral, x - w / 2, y - h / 2, 2 * w, 2 * h) / (w * h) - inside) / 3
+    level = around + share * (inside - around)
+    left, top = _best_edge(integral, box, 0, level), _best_edge(integral, box, 1, level)
+    return inside - around, left, top, _best_edge(integral, box, 2, level), _best_edge(integral, box, 3, level)

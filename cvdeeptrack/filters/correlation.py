@@ -1,4 +1,4 @@
-"""A correlation filter confined to the target's box and tied to its past (STRCF, Li et al. 2018)."""
+"""A correlation filter confined to the target's box and tied to its past (after STRCF, Li et al. 2018)."""
 
 from __future__ import annotations
 
@@ -7,17 +7,15 @@ import math
 
 import numpy as np
 
+from ..features.channels import standardise
 from ..jit import inner, kernel
-from ..simd import LANES, load, splat, store, total
+from ..simd import LANES, load, store, total
 from .fourier import analysis_matrix, conjugate_product, correlate, forward, inverse, synthesis_matrix
 
 GRID = 40
-TAPER = 1.0
-MEAN = 1.0
-SUPPORT = 1.0
-SOFT = 0.0
-GAMMA = 1.0
-DUAL = 0.0
+SUPPORT = 1.2
+"""The filter's sides, in the target's: its outline is part of its look."""
+_VARIANCE_FLOOR = 0.01 / LANES
 
 
 def _positions(count: int) -> np.ndarray:
@@ -27,15 +25,20 @@ def _positions(count: int) -> np.ndarray:
 
 @functools.cache
 def _window_matrices(grid: int) -> tuple[np.ndarray, np.ndarray]:
-    taper = np.cos(np.pi * _positions(grid) / grid) ** (2 * TAPER)
-    return (analysis_matrix(grid, _positions(grid)) * taper).astype(np.float32), synthesis_matrix(
-        grid, np.arange(grid) - grid // 2
-    )
+    # A Hann window, scaled so that a standardised map has unit energy before it.
+    taper = np.cos(np.pi * _positions(grid) / grid) ** 2 / math.sqrt(grid * math.sqrt(LANES))
+    analysis = (analysis_matrix(grid, _positions(grid)) * taper).astype(np.float32)
+    return analysis, synthesis_matrix(grid, np.arange(grid) - grid // 2)
 
 
 @functools.cache
 def _support_matrices(grid: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     return analysis_matrix(grid, _positions(count)), synthesis_matrix(grid, _positions(count))
+
+
+def _support_profile(cells: float) -> np.ndarray:
+    offsets = np.abs(_positions(min(4 * math.ceil(cells / 4), GRID)))
+    return np.clip(cells / 2 - offsets + 0.5, 0, 1).astype(np.float32)
 
 
 class CorrelationFilter:
@@ -45,76 +48,43 @@ class CorrelationFilter:
         """The target's size and the label's spread, in cells."""
         self.sigma = sigma
         self.spectrum = np.zeros((GRID, GRID, LANES), np.float32)
-        self.dual = np.zeros((GRID, GRID, LANES), np.float32)
-        profiles = []
-        for cells in (rows * SUPPORT, columns * SUPPORT):
-            offsets = np.abs(_positions(min(4 * math.ceil(cells / 4), GRID)))
-            profiles.append(
-                np.clip(cells / 2 - offsets + 0.5, 0, 1) / (1 + SOFT * (2 * offsets / cells) ** 2)
-            )
-        self.mask = np.outer(*profiles).astype(np.float32)
+        self.mask = np.outer(_support_profile(rows * SUPPORT), _support_profile(columns * SUPPORT))
 
-    def respond(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The map's spectrum, for `learn`, and the response."""
-        spectrum = np.empty((GRID, GRID, LANES), np.float32)
+    def respond(self, cells: np.ndarray) -> np.ndarray:
+        """The response to a map. The map is overwritten by its spectrum, for `learn`."""
         response = np.empty((GRID, GRID), np.float32)
-        _respond(cells, self.spectrum, *_window_matrices(GRID), spectrum, response, MEAN)
-        return spectrum, response
+        _respond(cells, self.spectrum, *_window_matrices(GRID), response)
+        return response
 
     def learn(self, spectrum: np.ndarray, across: float, down: float, stiffness: float, steps: int) -> None:
         """Fit a map whose target is that many cells off centre. `stiffness` resists the change."""
         rows, columns = self.mask.shape
         matrices = (*_support_matrices(GRID, rows), *_support_matrices(GRID, columns))
-        _learn(
-            spectrum,
-            self.spectrum,
-            self.dual,
-            self.mask,
-            matrices,
-            (across, down, self.sigma, stiffness, GAMMA, DUAL),
-            steps,
-        )
+        _learn(spectrum, self.spectrum, self.mask, matrices, (across, down, self.sigma), stiffness, steps)
 
 
 @kernel
 def _respond(
-    cells: np.ndarray,
-    template: np.ndarray,
-    analysis: np.ndarray,
-    synthesis: np.ndarray,
-    spectrum: np.ndarray,
-    response: np.ndarray,
-    mean_share: float,
+    cells: np.ndarray, template: np.ndarray, analysis: np.ndarray, synthesis: np.ndarray, response: np.ndarray
 ) -> None:
-    grid = len(cells)
-    mean = square = splat(0.0)
-    for row in range(grid):
-        for column in range(grid):
-            cell = load(cells, row, column)
-            mean += cell
-            square += cell * cell
-    mean = mean / grid**2 * mean_share
-    # Unit energy makes the stiffness mean the same in every scene.
-    gain = 1 / math.sqrt(max(total(square / grid**2 - mean * mean), 0.0) + 0.01) / grid
-    for row in range(grid):
-        for column in range(grid):
-            store((load(cells, row, column) - mean) * gain, spectrum, row, column)
-    forward(analysis, analysis, spectrum, spectrum)
-    correlate(spectrum, template, synthesis, response)
+    # One energy for every map makes the stiffness mean the same in every scene.
+    standardise(cells.reshape(1, -1, LANES), _VARIANCE_FLOOR)
+    forward(analysis, analysis, cells, cells)
+    correlate(cells, template, synthesis, response)
 
 
 @kernel
 def _learn(
     spectrum: np.ndarray,
     template: np.ndarray,
-    dual: np.ndarray,
     mask: np.ndarray,
     matrices: tuple,
-    settings: tuple,
+    peak: tuple[float, float, float],
+    stiffness: float,
     steps: int,
 ) -> None:
-    """ADMM: solve each frequency by Sherman-Morrison, then confine the result to the mask."""
-    across, down, sigma, stiffness, penalty, keep = settings
+    """Each step solves every frequency by Sherman-Morrison, then confines the result to the mask."""
+    across, down, sigma = peak
     analysis_down, synthesis_down, analysis_across, synthesis_across = matrices
     grid = len(spectrum)
     label = np.empty((2, grid), np.complex64)
@@ -123,49 +93,25 @@ def _learn(
         height = math.sqrt(2 * math.pi) * sigma * math.exp(-0.5 * (omega * sigma) ** 2)
         label[0, index] = complex(height * math.cos(omega * down), -height * math.sin(omega * down))
         label[1, index] = complex(height * math.cos(omega * across), -height * math.sin(omega * across))
-    previous = template.copy()
-    free = np.empty((grid, grid, LANES), np.float32)
     support = np.empty((mask.shape[0], mask.shape[1], LANES), np.float32)
-    share = np.float32(stiffness / (stiffness + penalty))
-    for step in range(steps):
-        kept = np.float32(keep if step == 0 else 1)
+    for _ in range(steps):
         for row in range(grid):
             for column in range(0, grid, 2):
-                for part in range(column, column + 2):
-                    prior = load(previous, row, part) * share + (
-                        load(template, row, part) - load(dual, row, part) * kept
-                    ) * (np.float32(1) - share)
-                    store(prior, free, row, part)
                 real, imag = load(spectrum, row, column), load(spectrum, row, column + 1)
-                output_real, output_imag = conjugate_product(spectrum, free, row, column)
+                output_real, output_imag = conjugate_product(spectrum, template, row, column)
                 wanted = label[0, row] * label[1, column]
-                rate = np.float32(1) / (total(real * real + imag * imag) + np.float32(stiffness + penalty))
+                rate = np.float32(1) / (total(real * real + imag * imag) + np.float32(stiffness))
                 error_real = (wanted.real - total(output_real)) * rate
                 error_imag = (wanted.imag - total(output_imag)) * rate
-                solved_real = (
-                    load(free, row, column)
-                    + real * error_real
-                    + imag * error_imag
-                    + load(dual, row, column) * kept
-                )
-                solved_imag = (
-                    load(free, row, column + 1)
-                    + imag * error_real
-                    - real * error_imag
-                    + load(dual, row, column + 1) * kept
-                )
-                store(solved_real, free, row, column)
-                store(solved_imag, free, row, column + 1)
-                store(solved_real, dual, row, column)
-                store(solved_imag, dual, row, column + 1)
-        inverse(synthesis_down, synthesis_across, free, support)
+                solved_real = load(template, row, column) + real * error_real + imag * error_imag
+                solved_imag = load(template, row, column + 1) + imag * error_real - real * error_imag
+                store(solved_real, template, row, column)
+                store(solved_imag, template, row, column + 1)
+        inverse(synthesis_down, synthesis_across, template, support)
         for row in range(mask.shape[0]):
             for column in range(mask.shape[1]):
                 store(load(support, row, column) * mask[row, column], support, row, column)
         forward(analysis_down, analysis_across, support, template)
-        for row in range(grid):
-            for column in range(grid):
-                store(load(dual, row, column) - load(template, row, column), dual, row, column)
 
 
 @inner

@@ -2,36 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..boxes import Box
-from ..features import channels as ch
-from ..features.channels import CHANNELS, extract
+from ..features.channels import describe
 from ..frames import Frame
-from . import correlation
-from .colour import ColourModel, mix_in
-from .correlation import CorrelationFilter, find_peak
-from .scale import ScaleFilter
+from .colour import ColourModel, fit_blob, mix_in
+from .correlation import GRID, CorrelationFilter, find_peak
+from .scale import Ladder, ScaleFilter
 
-AREA = 4.0
-ALPHA = 0.2
-SIGMA = 1 / 12
-STIFF = 3.0
-STEPS = 2
-FIRST = 6
-FIRST_STIFF = 0.01
-COLOUR = 0.25
-COLOUR_RATE = 0.03
-PRIOR = 0.5
-SIZE_STEP = 1.05
-RATIO_STEP = 1.05
-SIZE_RATE = 0.03
-RATIO_RATE = 0.03
-SIZE_GAIN = 1.0
-RATIO_GAIN = 1.0
-MIN_SIDE = 4.0
+# The window's side is SEARCH_AREA box sizes, and leans a little towards the box's shape.
+SEARCH_AREA = 4.2
+ELONGATION = 0.2
+MIN_WINDOW = 50.0
+LABEL_SPREAD = 0.09
+STIFFNESS = 3.5
+FIRST_STEPS, FIRST_STIFFNESS = 6, 0.5
+COLOUR_SHARE, COLOUR_RATE = 0.25, 0.015
+MOTION_SPREAD = 0.5
+SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.015
+RATIO_STEP, RATIO_GAIN, RATIO_RATE = 1.06, 0.5, 0.01
+FAST_ZOOM = 0.3
+"""After a size change of this many steps, the size is measured again instead of the ratio."""
+# A target whose colours stand out this much also takes its edges from them.
+BLOB_CONTRAST, BLOB_LEVEL, BLOB_GAIN, BLOB_PULL = 0.4, 0.5, 0.15, 0.15
 
 
 @dataclass
@@ -40,23 +37,22 @@ class Sighting:
 
     window: Box
     patch: np.ndarray
-    cells: np.ndarray
-    """The window's channels."""
     spectrum: np.ndarray
     response: np.ndarray
     """Square; `response[row, column]` scores the target centred on `point(column, row)`."""
     colours: np.ndarray
     box: Box
     peak: float = 0.0
-    ladders: list[tuple[ScaleFilter, np.ndarray, float]] = field(default_factory=list)
+    ladder: Ladder | None = None
+    steps: float = 0.0
 
     def point(self, column: float, row: float) -> tuple[float, float]:
         x, y, w, h = self.window
-        return x + column * w / len(self.response), y + row * h / len(self.response)
+        return x + column * w / GRID, y + row * h / GRID
 
     def in_cells(self, box: Box) -> tuple[float, float, float, float]:
         x, y, w, h = self.window
-        across, down = len(self.response) / w, len(self.response) / h
+        across, down = GRID / w, GRID / h
         return (box.x - x) * across, (box.y - y) * down, box.w * across, box.h * down
 
     def move_to_peak(self, response: np.ndarray) -> None:
@@ -69,52 +65,64 @@ class Follower:
     """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` changes the model."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        self.reach = tuple(max(AREA * (box.size / side) ** (1 - ALPHA), 1.8) for side in (box.w, box.h))
-        grid = correlation.GRID
-        columns, rows = grid / self.reach[0], grid / self.reach[1]
-        self.filter = CorrelationFilter(max(columns, 2), max(rows, 2), grid / AREA * SIGMA)
+        area = min(max(SEARCH_AREA, MIN_WINDOW / box.size), 2 * SEARCH_AREA)
+        self.reach = tuple(max(area * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h))
+        columns, rows = GRID / self.reach[0], GRID / self.reach[1]
+        self.filter = CorrelationFilter(max(columns, 2), max(rows, 2), GRID / SEARCH_AREA * LABEL_SPREAD)
         self.colour = ColourModel()
-        self.size = ScaleFilter(box, SIZE_STEP, SIZE_STEP)
-        self.ratio = ScaleFilter(box, RATIO_STEP, 1 / RATIO_STEP)
-        self.frames = 0
+        self.size = ScaleFilter(frame, box, SIZE_STEP, SIZE_STEP)
+        self.ratio = ScaleFilter(frame, box, RATIO_STEP, 1 / RATIO_STEP)
+        self.size_is_due = True
         sighting = self.look(frame, box)
-        self.filter.learn(sighting.spectrum, 0.0, 0.0, FIRST_STIFF, FIRST)
+        self.filter.learn(sighting.spectrum, 0.0, 0.0, FIRST_STIFFNESS, FIRST_STEPS)
         self.colour.learn(sighting.patch, sighting.in_cells(box), 1.0)
-        for ladder in (self.size, self.ratio):
-            ladder.learn(ladder.measure(frame, box)[0], 0.0, 1.0)
 
     def look(self, frame: Frame, around: Box) -> Sighting:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
-        grid = correlation.GRID
-        cells = np.empty((grid, grid, CHANNELS), np.float32)
-        patch = extract(frame.layout, tuple(window), cells, ch.VOTES, ch.TUNING)
-        spectrum, response = self.filter.respond(cells)
+        cells, patch = describe(frame, window, GRID, GRID)
+        response = self.filter.respond(cells)
         colours = self.colour.project(patch)
-        mix_in(response, colours, grid / self.reach[0], grid / self.reach[1], COLOUR, PRIOR)
-        sighting = Sighting(window, patch, cells, spectrum, response, colours, around)
+        mix_in(response, colours, GRID / self.reach[0], GRID / self.reach[1], COLOUR_SHARE, MOTION_SPREAD)
+        sighting = Sighting(window, patch, cells, response, colours, around)
         sighting.move_to_peak(response)
         return sighting
 
     def fit_shape(self, frame: Frame, sighting: Sighting) -> None:
         """Fit the size or the aspect ratio of the sighting's box; they take turns."""
-        ladder, gain = (self.ratio, RATIO_GAIN) if self.frames % 2 else (self.size, SIZE_GAIN)
-        spectrum, steps = ladder.measure(frame, sighting.box)
-        box = ladder.moved(sighting.box, steps * gain)
-        if (
-            min(box.w, box.h) >= min(MIN_SIDE, sighting.box.w, sighting.box.h)
-            and box.w <= max(1.5 * frame.width, sighting.box.w)
-            and box.h <= max(1.5 * frame.height, sighting.box.h)
-        ):
-            sighting.box = box
-        sighting.ladders.append((ladder, spectrum, steps))
+        scale, gain = (self.size, SIZE_GAIN) if self.size_is_due else (self.ratio, RATIO_GAIN)
+        before = sighting.box
+        sighting.ladder = scale.look(frame, before)
+        sighting.steps = scale.measure(sighting.ladder)
+        box = _towards_blob(sighting, scale.moved(before, sighting.steps * gain))
+        sighting.box = box.bounded(before, frame.width, frame.height)
 
     def learn(self, sighting: Sighting) -> None:
         """Adapt to the target in the sighting's box."""
-        self.frames += 1
         x, y, w, h = box = sighting.in_cells(sighting.box)
-        centre = len(sighting.response) / 2
-        self.filter.learn(sighting.spectrum, x + w / 2 - centre, y + h / 2 - centre, STIFF, STEPS)
+        self.filter.learn(sighting.spectrum, x + (w - GRID) / 2, y + (h - GRID) / 2, STIFFNESS, 1)
         self.colour.learn(sighting.patch, box, COLOUR_RATE)
-        for ladder, spectrum, steps in sighting.ladders:
-            ladder.learn(spectrum, steps, SIZE_RATE if ladder is self.size else RATIO_RATE)
+        if sighting.ladder is not None:
+            scale, rate = (self.size, SIZE_RATE) if self.size_is_due else (self.ratio, RATIO_RATE)
+            scale.learn(sighting.ladder, sighting.box, rate)
+            self.size_is_due = not self.size_is_due or abs(sighting.steps) > FAST_ZOOM
+
+    def adopt(self, frame: Frame, box: Box) -> None:
+        """Learn once from a box that is known to be right."""
+        sighting = self.look(frame, box)
+        sighting.box = box
+        self.learn(sighting)
+
+
+def _towards_blob(sighting: Sighting, box: Box) -> Box:
+    cells = sighting.in_cells(box)
+    contrast, left, top, right, bottom = fit_blob(sighting.colours, cells, BLOB_LEVEL)
+    if contrast < BLOB_CONTRAST:
+        return box
+    across, down = box.w / cells[2], box.h / cells[3]
+    return Box.around(
+        box.cx + BLOB_PULL * (right - left) / 2 * across,
+        box.cy + BLOB_PULL * (bottom - top) / 2 * down,
+        box.w + BLOB_GAIN * (left + right) * across,
+        box.h + BLOB_GAIN * (top + bottom) * down,
+    )

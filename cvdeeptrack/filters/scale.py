@@ -3,59 +3,60 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..boxes import Box
-from ..features import channels as ch
-from ..features.channels import extract
+from ..features.channels import extract, grid_for
 from ..frames import Frame, Layout
 from ..jit import kernel
 from ..simd import LANES, load, splat, store, total
 
 RUNGS = 9
-CELLS = 49
-SIGMA = 0.8
-CONTEXT = 1.15
-TAPER = 0.0
+CELLS = 42
+CONTEXT = 1.05
+_SIGMA = 0.8
+
+
+class Ladder(NamedTuple):
+    """Views of a box at each rung, as a spectrum along the rungs."""
+
+    box: Box
+    spectrum: np.ndarray
 
 
 class ScaleFilter:
     """Finds how many steps a box has changed by; one step multiplies its sides by `across` and `down`."""
 
-    def __init__(self, box: Box, across: float, down: float) -> None:
+    def __init__(self, frame: Frame, box: Box, across: float, down: float) -> None:
         self.step = (math.log(across), math.log(down))
-        columns = min(max(round(math.sqrt(CELLS * box.w / box.h)), 4), CELLS // 4)
-        self.shape = (round(CELLS / columns), columns)
-        self.numerator = np.zeros((RUNGS // 2 + 1, 2, self.shape[0] * columns, LANES), np.float32)
+        self.shape = rows, columns = grid_for(box, CELLS)
+        self.numerator = np.zeros((RUNGS // 2 + 1, 2, rows * columns, LANES), np.float32)
         self.denominator = np.zeros(RUNGS // 2 + 1)
+        self.learn(self.look(frame, box), box, 1.0)
 
-    def measure(self, frame: Frame, box: Box) -> tuple[np.ndarray, float]:
-        """The ladder's spectrum, for `learn`, and the number of steps from `box` to the target."""
+    def look(self, frame: Frame, box: Box) -> Ladder:
         spectrum = np.empty_like(self.numerator)
         window = (box.cx, box.cy, box.w * CONTEXT, box.h * CONTEXT)
-        _ladder_spectrum(frame.layout, window, self.step, self.shape, spectrum, ch.VOTES, ch.TUNING, TAPER)
-        return spectrum, _best_step(spectrum, self.numerator, self.denominator)
+        _ladder_spectrum(frame.layout, window, self.step, self.shape, spectrum)
+        return Ladder(box, spectrum)
+
+    def measure(self, ladder: Ladder) -> float:
+        """The number of steps from the ladder's box to the target."""
+        return _best_step(ladder.spectrum, self.numerator, self.denominator)
 
     def moved(self, box: Box, steps: float) -> Box:
         return box.scaled(math.exp(self.step[0] * steps), math.exp(self.step[1] * steps))
 
-    def learn(self, spectrum: np.ndarray, steps: float, rate: float) -> None:
-        """Fit a ladder whose target is `steps` from its middle rung."""
-        _learn(spectrum, steps, rate, self.numerator, self.denominator, SIGMA)
+    def learn(self, ladder: Ladder, target: Box, rate: float) -> None:
+        across, down = math.log(target.w / ladder.box.w), math.log(target.h / ladder.box.h)
+        steps = (across / self.step[0] + down / self.step[1]) / 2
+        _learn(ladder.spectrum, steps, rate, self.numerator, self.denominator)
 
 
 @kernel
-def _ladder_spectrum(
-    layout: Layout,
-    window: tuple,
-    step: tuple,
-    shape: tuple,
-    spectrum: np.ndarray,
-    votes: np.ndarray,
-    tuning: tuple,
-    edge: float,
-) -> None:
+def _ladder_spectrum(layout: Layout, window: tuple, step: tuple, shape: tuple, spectrum: np.ndarray) -> None:
     cx, cy, width, height = window
     rows, columns = shape
     half = len(spectrum) - 1
@@ -63,25 +64,20 @@ def _ladder_spectrum(
     ladder = np.empty((rungs, rows, columns, LANES), np.float32)
     for rung in range(rungs):
         w, h = width * math.exp(step[0] * (rung - half)), height * math.exp(step[1] * (rung - half))
-        extract(layout, (cx - w / 2, cy - h / 2, w, h), ladder[rung], votes, tuning)
+        extract(layout, (cx - w / 2, cy - h / 2, w, h), ladder[rung])
     basis = np.empty((half + 1, 2, rungs), np.float32)
     for frequency in range(half + 1):
         for rung in range(rungs):
             taper = math.cos(math.pi * (rung - half) / (rungs + 1)) ** 2
             angle = 2 * math.pi * frequency * (rung - half) / rungs
-            basis[frequency, 0, rung], basis[frequency, 1, rung] = (
-                taper * math.cos(angle),
-                -taper * math.sin(angle),
-            )
+            basis[frequency, 0, rung] = taper * math.cos(angle)
+            basis[frequency, 1, rung] = -taper * math.sin(angle)
     for row in range(rows):
         for column in range(columns):
-            mean = splat(0.0)
-            for rung in range(rungs):
-                mean += load(ladder, rung, row, column) * (edge / rungs)
             for frequency in range(half + 1):
                 real = imag = splat(0.0)
                 for rung in range(rungs):
-                    cell = load(ladder, rung, row, column) - mean
+                    cell = load(ladder, rung, row, column)
                     real += cell * basis[frequency, 0, rung]
                     imag += cell * basis[frequency, 1, rung]
                 store(real, spectrum, frequency, 0, row * columns + column)
@@ -118,33 +114,19 @@ def _best_step(spectrum: np.ndarray, numerator: np.ndarray, denominator: np.ndar
 
 @kernel
 def _learn(
-    spectrum: np.ndarray,
-    steps: float,
-    rate: float,
-    numerator: np.ndarray,
-    denominator: np.ndarray,
-    sigma: float,
+    spectrum: np.ndarray, steps: float, rate: float, numerator: np.ndarray, denominator: np.ndarray
 ) -> None:
     for frequency in range(len(spectrum)):
         omega = 2 * math.pi * frequency / (2 * len(spectrum) - 1)
-        height = rate * math.exp(-0.5 * (omega * sigma) ** 2)
+        height = rate * math.exp(-0.5 * (omega * _SIGMA) ** 2)
         cosine, sine = height * math.cos(omega * steps), height * math.sin(omega * steps)
         energy = splat(0.0)
         for cell in range(spectrum.shape[2]):
             real, imag = load(spectrum, frequency, 0, cell), load(spectrum, frequency, 1, cell)
             energy += real * real + imag * imag
-            store(
-                load(numerator, frequency, 0, cell) * (1 - rate) + real * cosine - imag * sine + 1e-20,
-                numerator,
-                frequency,
-                0,
-                cell,
-            )
-            store(
-                load(numerator, frequency, 1, cell) * (1 - rate) + real * sine + imag * cosine + 1e-20,
-                numerator,
-                frequency,
-                1,
-                cell,
-            )
+            # The offset keeps an empty channel from decaying into slow denormal numbers.
+            kept_real = load(numerator, frequency, 0, cell) * (1 - rate) + 1e-20
+            kept_imag = load(numerator, frequency, 1, cell) * (1 - rate) + 1e-20
+            store(kept_real + real * cosine - imag * sine, numerator, frequency, 0, cell)
+            store(kept_imag + real * sine + imag * cosine, numerator, frequency, 1, cell)
         denominator[frequency] += rate * (total(energy) - denominator[frequency])

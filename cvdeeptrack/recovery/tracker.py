@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple
 
 from ..boxes import Box
-from ..features.patches import crop
 from ..frames import Frame
 from ..params import Params, setting
 from ..tracker import Result, Tracker
+from .judge import Circumstances, Evidence, Judge, expected_overlap, log_odds, logistic
+from .lookout import Lookout
+from .memory import Memory, View
+from .motion import Motion
+
+# Chances of being on the target: under DOUBT the search runs, and over TRUST the memory learns.
+DOUBT, TRUST = 0.88, 0.8
+JUMP, LEAD = 0.6, 0.15
+"""A candidate elsewhere needs this chance, and this much more than the track has."""
+PROMISING = 0.15
+"""A rejected candidate with this chance gets a second look on the next frame."""
+SHADOW = 0.2
+"""While lost, the best guess moves along with a box of this chance."""
+PROBATION = 4
+"""Frames after a recovery that are judged as strictly as the recovery was."""
+WORTH_A_LOOK = -4.0
+NEUTRAL_VERDICT = 0.7
+VERDICT = 2.0
+TILES = 2
 
 
 class RecoveryParams(Params):
@@ -34,10 +51,28 @@ class Estimate:
     """A network's confidence that this is the target, on the frames where one ran."""
 
 
+class Assessment(NamedTuple):
+    estimate: Estimate
+    view: View
+    evidence: Evidence
+    holding: bool
+    odds: float
+    verdict: float
+    """The latest one, over the usual."""
+
+    @property
+    def chance(self) -> float:
+        return logistic(self.odds)
+
+
 class RecoveringTracker(Tracker):
     """A plugin implements `_build`, `_locate` and `_learn`; this class decides when to call which."""
 
     Params = RecoveryParams
+    search_tiles: ClassVar[int] = 2
+    """Tiles scanned on each frame of doubt."""
+    verdict_weight: ClassVar[float] = 2.0
+    """Log odds for each unit of the verdict over its usual value."""
 
     @abstractmethod
     def _build(self, frame: Frame, box: Box) -> None:
@@ -58,18 +93,103 @@ class RecoveringTracker(Tracker):
         """Accept a detector's box. The next `_locate` is around it whatever this does."""
 
     def _start(self, frame: Frame, box: Box) -> None:
-        self._box = box
+        self._memory, self._judge, self._motion = Memory(frame, box), Judge(), Motion(box)
+        self._lookout = Lookout(self._memory, self._judge, self._motion)
+        self._settle()
         self._build(frame, box)
 
+    def _settle(self) -> None:
+        self._frames_lost = self._probation = 0
+        self._doubtful, self._verdict = False, 1.0
+        self._lead: Box | None = None
+        self._lookout.rest()
+
     def _track(self, frame: Frame) -> Result:
-        if np.ptp(crop(frame, self._box.scaled(2), 16, 16), axis=(0, 1)).max() < 2:
-            return Result(False, 0.0, self._box)
-        estimate = self._locate(frame, self._box, False)
-        box = estimate.box
-        self._box = box.centred(min(max(box.cx, 0), frame.width), min(max(box.cy, 0), frame.height))
-        self._learn(frame, estimate)
-        return Result(True, 1.0, self._box)
+        if self._memory.blank:  # Some cameras start with black frames.
+            self._start(frame, self._motion.box)
+            return Result(not self._memory.blank, 0.0 if self._memory.blank else 0.5, self._motion.box)
+        recovery, motion = self.params.recovery, self._motion
+        around = motion.expected(frame, moving=recovery)
+        holding = not (self._frames_lost or self._probation)
+        best = home = self._assess(frame, self._locate(frame, around, self._doubtful), holding)
+        if recovery and home.chance < DOUBT:
+            best = self._search(frame, home)
+        else:
+            self._lookout.rest()
+        score = expected_overlap(best.odds)
+        self._doubtful = recovery and best.chance < TRUST
+        if not best.view.blank and (score >= self.params.lost_threshold or not recovery):
+            self._accept(frame, best, jumped=best is not home)
+            return Result(True, score, best.estimate.box)
+        self._frames_lost += recovery
+        self._memory.waiting = None
+        if home.chance > SHADOW:
+            motion.advance(motion.box.centred(home.estimate.box.cx, home.estimate.box.cy))
+        else:
+            motion.coast(frame)
+        return Result(False, score, motion.box)
 
     def _correct(self, frame: Frame, box: Box) -> None:
-        self._box = box
+        if self._memory.blank:
+            self._start(frame, box)
+            return
+        view = self._memory.view(frame, box)
+        self._memory.follow(view, trusted=not view.blank)
+        self._motion.move_to(box)
+        self._settle()
         self._adopt(frame, box)
+
+    def _evidence(self, frame: Frame, box: Box, view: View, peak: float) -> Evidence:
+        last = self._motion.box
+        inside, growth = box.share_inside(frame.width, frame.height), math.log(box.size / last.size)
+        given = Circumstances(peak, inside, box.distance(last) / last.size, growth, self._frames_lost)
+        return self._judge.evidence(view.likeness, given)
+
+    def _assess(self, frame: Frame, estimate: Estimate, holding: bool) -> Assessment:
+        view = self._memory.view(frame, estimate.box)
+        evidence = self._evidence(frame, estimate.box, view, estimate.peak)
+        verdict = self._verdict if estimate.verdict is None else self._judge.verdict.ratio(estimate.verdict)
+        odds = log_odds(evidence, holding)
+        if self._judge.verdict.count:
+            odds += VERDICT * (verdict - NEUTRAL_VERDICT)
+        return Assessment(estimate, view, evidence, holding, -math.inf if view.blank else odds, verdict)
+
+    def _search(self, frame: Frame, home: Assessment) -> Assessment:
+        """`home`, or a clearly better candidate. Only the likeliest match is worth the method's time."""
+        matches = self._lookout.search(frame, home.estimate.box, TILES)
+        lead, self._lead = self._lead, None
+        odds, box = max((self._glance(frame, box), box) for box in ([*matches, lead] if lead else matches))
+        if odds < WORTH_A_LOOK:
+            return home
+        rival = self._assess(frame, self._locate(frame, box, True), holding=False)
+        if not self._frames_lost and rival.estimate.box.distance(home.estimate.box) < home.estimate.box.size / 4:
+            return home
+        if rival.chance > max(JUMP, home.chance + LEAD):
+            return rival
+        if rival.chance > PROMISING:
+            self._lead = rival.estimate.box
+        return home
+
+    def _glance(self, frame: Frame, box: Box) -> float:
+        """A candidate's log odds, were the method's confidence in it fair."""
+        view = self._memory.view(frame, box)
+        return log_odds(self._evidence(frame, box, view, 0.7 * self._judge.peak.value), holding=False)
+
+    def _accept(self, frame: Frame, best: Assessment, jumped: bool) -> None:
+        estimate = best.estimate
+        if jumped or self._frames_lost:
+            self._probation = PROBATION
+        elif self._probation:
+            self._probation -= 1
+        if jumped:
+            self._motion.move_to(estimate.box)
+        else:
+            self._motion.advance(estimate.box)
+        self._frames_lost, self._verdict = 0, best.verdict
+        trusted = best.chance > TRUST and not self._probation
+        self._memory.follow(best.view, trusted)
+        if trusted:
+            self._judge.learn(best.view.likeness, estimate.peak, estimate.verdict)
+            if self.params.recovery:
+                self._lookout.survey(frame, estimate.box, best.view)
+        self._learn(frame, estimate)

@@ -6,9 +6,9 @@ from cvdeeptrack import Box, Estimate, Frame, RecoveringTracker
 from cvdeeptrack.filters.follower import Follower, Sighting
 
 
-@dataclass
+@dataclass(kw_only=True)
 class FilterEstimate(Estimate):
-    sighting: Sighting | None = None
+    sighting: Sighting
 
 
 class TrackerDCF(RecoveringTracker):
@@ -23,5 +23,7 @@ class TrackerDCF(RecoveringTracker):
         return FilterEstimate(sighting.box, sighting.peak, sighting=sighting)
 
     def _learn(self, frame: Frame, estimate: FilterEstimate) -> None:
-        assert estimate.sighting is not None
         self.follower.learn(estimate.sighting)
+
+    def _adopt(self, frame: Frame, box: Box) -> None:
+        self.follower.adopt(frame, box)

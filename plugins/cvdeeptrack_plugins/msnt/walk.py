@@ -17,7 +17,6 @@ from .appearance import Appearance
 NARROWING = 0.25
 # How much of an averaged estimate's position, size and shape is believed. Errors in the last two add up.
 TRUST = (1.0, 1.0, 0.35, 0.05)
-SMALLEST_SIDE = 4.0
 
 
 @dataclass(kw_only=True)
@@ -47,17 +46,11 @@ class RandomWalk:
             judged = self.appearance.judge(frame, propagate(particles, spread, self.rng), around)
             particles = judged.particles[resample(judged.weights, params.particles, self.rng)]
             step *= NARROWING
-        box = _bounded(towards(around, judged.box, TRUST) if params.averaging else judged.box, around, frame)
+        box = towards(around, judged.box, TRUST) if params.averaging else judged.box
+        box = box.bounded(around, frame.width, frame.height)
         particles = copies(box, params.particles) if params.averaging else carried(particles, judged.box, box)
         motion = (box.cx - around.cx, box.cy - around.cy)
         return Posterior(box, judged.confidence, judged.confidence, particles=particles, motion=motion)
 
     def accept(self, estimate: Posterior) -> None:
         self.last = estimate
-
-
-def _bounded(box: Box, before: Box, frame: Frame) -> Box:
-    """Keep the sides from walking off to nothing or far past the frame."""
-    width = min(max(box.w, min(SMALLEST_SIDE, before.w)), max(frame.width, before.w))
-    height = min(max(box.h, min(SMALLEST_SIDE, before.h)), max(frame.height, before.h))
-    return Box.around(box.cx, box.cy, width, height)

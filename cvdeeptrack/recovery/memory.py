@@ -1,0 +1,180 @@
+"""What the target has looked like, and what else looks like it. It learns slowly, and keeps frame 1."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..boxes import Box
+from ..features.channels import extract, grid_for
+from ..frames import Frame, Layout
+from ..jit import inner, kernel
+from ..simd import LANES, load, splat, sqrt, store, total
+
+CELLS = 49
+CONTEXT = 1.15
+VARIANCE_FLOOR = 0.004
+"""Per cell. It keeps a flat patch's noise from being stretched into a pattern."""
+COLOUR_ROWS = 8**3 // LANES
+MEAN_RATE = 0.03
+KEY_VIEWS, LOOK_ALIKES = 20, 20
+FAMILIAR = 0.85
+QUARANTINE = 8
+"""Trusted frames that a new view waits, so that the start of an occlusion is never kept."""
+
+FIRST, MEAN, LATEST, SURROUNDINGS, _KEYS = range(5)
+_OTHERS = _KEYS + KEY_VIEWS
+
+
+class Likeness(NamedTuple):
+    """Correlations of pattern, Bhattacharyya coefficients of colour, and distances of the mean cell."""
+
+    first: float
+    mean: float
+    latest: float
+    best: float
+    look_alike: float
+    first_colour: float
+    mean_colour: float
+    best_colour: float
+    surroundings_colour: float
+    tone_distance: float
+
+
+class View(NamedTuple):
+    rows: np.ndarray
+    """Rows of 16: the cells less their mean and of unit length, that mean, then a histogram's roots."""
+    blank: bool
+    likeness: Likeness
+
+
+class Memory:
+    def __init__(self, frame: Frame, box: Box) -> None:
+        self.shape = rows, columns = grid_for(box, CELLS)
+        self.views = np.zeros((_OTHERS + LOOK_ALIKES, rows * columns + 1 + COLOUR_ROWS, LANES), np.float32)
+        self.keys = self.others = self.waited = 0
+        self.waiting: np.ndarray | None = None
+        first = self.view(frame, box)
+        self.blank = first.blank
+        self.views[:SURROUNDINGS] = first.rows
+        self.note_surroundings(frame, box, 1.0)
+
+    def view(self, frame: Frame, box: Box) -> View:
+        rows = np.empty(self.views.shape[1:], np.float32)
+        counts = min(self.keys, KEY_VIEWS), min(self.others, LOOK_ALIKES)
+        blank, likeness = _view(frame.layout, tuple(box.scaled(CONTEXT)), self.shape, self.views, counts, rows)
+        return View(rows, blank, Likeness(*likeness))
+
+    def template(self, turn: int) -> np.ndarray:
+        """A view to search for: mostly the mean, and in turn the first and the key views."""
+        if turn % 2 == 0:
+            return self.views[MEAN]
+        keys = min(self.keys, KEY_VIEWS)
+        return self.views[_KEYS + turn // 4 % keys if keys and turn % 4 == 3 else FIRST]
+
+    def follow(self, view: View, trusted: bool) -> None:
+        self.views[LATEST] = view.rows
+        if not trusted:
+            self.waiting = None
+            return
+        _blend(self.views[MEAN], view.rows, MEAN_RATE)
+        self.waited += 1
+        if self.waiting is not None and self.waited >= QUARANTINE:
+            self.keep(self.waiting)
+            self.waiting = None
+        elif self.waiting is None and view.likeness.best < FAMILIAR:
+            self.waiting, self.waited = view.rows, 0
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.views[_KEYS + _slot(self.keys, KEY_VIEWS)] = rows
+        self.keys += 1
+
+    def note_look_alike(self, view: View) -> None:
+        if view.likeness.look_alike < FAMILIAR:
+            self.views[_OTHERS + _slot(self.others, LOOK_ALIKES)] = view.rows
+            self.others += 1
+
+    def note_surroundings(self, frame: Frame, box: Box, rate: float) -> None:
+        sides = [box.centred(box.cx + x * box.w, box.cy + y * box.h) for x, y in ((-1, 0), (1, 0), (0, -1), (0, 1))]
+        squares = sum(np.square(self.view(frame, side).rows) for side in sides)
+        _blend(self.views[SURROUNDINGS], np.sqrt(squares / len(sides)), rate)
+
+
+def _slot(count: int, capacity: int) -> int:
+    """Once full, a scattered slot: some old views then outlive many new ones."""
+    return count if count < capacity else count * count * 2654435761 % 1000003 % capacity
+
+
+@inner
+def _dot(first: np.ndarray, second: np.ndarray, start: int, stop: int) -> float:
+    product = splat(0.0)
+    for row in range(start, stop):
+        product += load(first, row) * load(second, row)
+    return total(product)
+
+
+@inner
+def _cosine(seen: np.ndarray, known: np.ndarray, start: int, stop: int) -> float:
+    """A mean of unit vectors is shorter than one, and is stretched back."""
+    return _dot(seen, known, start, stop) / math.sqrt(_dot(known, known, start, stop) + 1e-6)
+
+
+@kernel
+def _blend(kept: np.ndarray, new: np.ndarray, rate: float) -> None:
+    for row in range(len(kept)):
+        # The offset keeps unseen colours from decaying into slow denormal numbers.
+        store(load(kept, row) * (1 - rate) + load(new, row) * rate + 1e-15, kept, row)
+
+
+@inner
+def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
+    """The roots of a histogram weighted towards the centre, and whether all pixels are alike."""
+    for row in range(len(out)):
+        store(splat(0.0), out, row)
+    height, width = patch.shape
+    differing, weights = 0, 1e-9
+    for row in range(height):
+        down = (2 * row + 1) / height - 1
+        for column in range(row % 2, width, 2):
+            pixel, across = np.int64(patch[row, column]), (2 * column + 1) / width - 1
+            for shift in (0, 8, 16):
+                differing |= abs((pixel >> shift & 255) - (np.int64(patch[0, 0]) >> shift & 255))
+            weight = max(0.8 - across * across - down * down, 0.0)
+            index = (pixel >> 5 & 7) | (pixel >> 10 & 0x38) | (pixel >> 15 & 0x1C0)
+            out[index // LANES, index % LANES] += weight
+            weights += weight
+    for row in range(len(out)):
+        store(sqrt(load(out, row) / weights), out, row)
+    return differing < 2
+
+
+@kernel
+def _view(layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts: tuple, out: np.ndarray) -> tuple:
+    cells, end = shape[0] * shape[1], len(out)
+    blank = _count_colours(extract(layout, window, out[:cells].reshape(*shape, LANES)), out[cells + 1 :])
+    tone = splat(0.0)
+    for row in range(cells):
+        tone += load(out, row) / cells
+    store(tone, out, cells)
+    for row in range(cells):
+        store(load(out, row) - tone, out, row)
+    length = math.sqrt(_dot(out, out, 0, cells) + VARIANCE_FLOOR * cells)
+    for row in range(cells):
+        store(load(out, row) / length, out, row)
+
+    first, mean = _cosine(out, views[FIRST], 0, cells), _cosine(out, views[MEAN], 0, cells)
+    first_colour = _cosine(out, views[FIRST], cells + 1, end)
+    best, best_colour, look_alike = first, first_colour, 0.0
+    for index in range(_KEYS, _KEYS + counts[0]):
+        best = max(best, _cosine(out, views[index], 0, cells))
+        best_colour = max(best_colour, _dot(out, views[index], cells + 1, end))
+    for index in range(_OTHERS, _OTHERS + counts[1]):
+        look_alike = max(look_alike, _cosine(out, views[index], 0, cells))
+    change = tone - load(views[MEAN], cells)
+    return blank, (
+        first, mean, _cosine(out, views[LATEST], 0, cells), best, look_alike,
+        first_colour, _cosine(out, views[MEAN], cells + 1, end), best_colour,
+        _cosine(out, views[SURROUNDINGS], cells + 1, end), math.sqrt(total(change * change)),
+    )  # fmt: skip
