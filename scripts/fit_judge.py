@@ -27,7 +27,7 @@ from cvdeeptrack.recovery.tracker import Assessment
 from cvdeeptrack_plugins.dcf import TrackerDCF
 
 Weights = dict[str, tuple[float, ...]]
-LONGEST_RUN, EDITED_FRAMES = 1200, 120
+LONGEST_RUN, EDITED_FRAMES = 3000, 120
 PATIENCE = 30
 """Frames off a visible target before the tracker is started again."""
 PENALTY = 1e-4
@@ -36,8 +36,8 @@ PENALTY = 1e-4
 class LoggingTracker(TrackerDCF):
     log: list[Assessment]
 
-    def _assess(self, frame: Frame, estimate: Estimate, holding: bool) -> Assessment:
-        self.log.append(super()._assess(frame, estimate, holding))
+    def _assess(self, frame: Frame, estimate: Estimate, situation: str) -> Assessment:
+        self.log.append(super()._assess(frame, estimate, situation))
         return self.log[-1]
 
 
@@ -51,14 +51,15 @@ def versions(clip: Clip, unrelated: Clip) -> Iterator[Case]:
 
 
 def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
-    """For each box weighed: the evidence, whether the track was being held, the label, and a weight."""
+    """For each box weighed: the evidence, the situation, the label, and a weight."""
     judge.WEIGHTS = weights
     rows = []
     for frames, truth in versions(clip, unrelated):
-        tracker, misses = LoggingTracker(), PATIENCE
+        patience = max(PATIENCE, len(truth) // 6)
+        tracker, misses = LoggingTracker(), patience
         for frame, box in zip(frames, truth, strict=True):
             tracker.log, visible = [], not np.isnan(box[0])
-            if visible and misses >= PATIENCE and min(box[2:]) >= 1:
+            if visible and misses >= patience and min(box[2:]) >= 1:
                 tracker.init(frame, box)
                 misses = 0
             elif tracker.started:
@@ -66,7 +67,7 @@ def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
                 misses = 0 if found and iou(tracker.result.box, box) > 0.1 else misses + visible
             for seen in tracker.log:
                 label = np.clip((iou(seen.estimate.box, box) - 0.1) / 0.2, 0, 1)
-                rows.append((*seen.evidence, seen.holding, label, min(300 / len(truth), 1)))
+                rows.append((*seen.evidence, judge.SITUATIONS.index(seen.situation), label, min(300 / len(truth), 1) ** 0.7))
     return np.array(rows, np.float32)
 
 
@@ -84,8 +85,7 @@ def fit(rows: np.ndarray) -> tuple[float, ...]:
 
 
 def refit(rows: np.ndarray) -> Weights:
-    holding = rows[:, -3] > 0
-    weights = {"holding": fit(rows[holding]), "regaining": fit(rows[~holding])}
+    weights = {name: fit(rows[rows[:, -3] == index]) for index, name in enumerate(judge.SITUATIONS)}
     named = {name: dict(zip(judge.Evidence._fields, values, strict=True)) for name, values in weights.items()}
     judge.WEIGHTS_FILE.write_text(json.dumps(named, indent=1) + "\n", encoding="utf-8")
     return weights

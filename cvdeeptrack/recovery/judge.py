@@ -15,8 +15,8 @@ from .memory import Likeness
 
 WEIGHTS_FILE = Path(__file__).with_name("judge.json")
 USUAL_RATE = 0.03
-HOLD_BIAS = 0.0
-REGAIN_BIAS = 0.0
+SITUATIONS = HOLDING, REGAINING, ELSEWHERE = "holding", "regaining", "elsewhere"
+BIAS = (0, 0, 0)
 
 
 class Evidence(NamedTuple):
@@ -42,6 +42,18 @@ class Evidence(NamedTuple):
     nearness: float
     same_size: float
     recency: float
+    lifelong: float
+    lifelong_over_usual: float
+    lifelong_over_look_alikes: float
+    lifelong_colour: float
+    lifelong_colour_lead: float
+    first_colour_lead: float
+    lifelong_tone: float
+    not_scenery: float
+    not_scenery2: float
+    best_over_past: float
+    lifelong_over_past: float
+    first_over_past: float
     bias: float = 1.0
 
 
@@ -56,10 +68,11 @@ class Circumstances(NamedTuple):
     growth: float
     """The logarithm of its size over the last known one."""
     frames_lost: int
+    scenery: float
 
 
 WEIGHTS = {
-    name: tuple(weights[term] for term in Evidence._fields)
+    name: tuple(weights.get(term, 0.0) for term in Evidence._fields)
     for name, weights in json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")).items()
 }
 
@@ -84,6 +97,7 @@ class Judge:
     def __init__(self) -> None:
         self.peak, self.verdict = Usual(1.0), Usual(1.0)
         self.mean, self.best, self.colour = Usual(0.7, 2), Usual(0.7, 2), Usual(0.9, 2)
+        self.lifelong = Usual(0.7, 2)
         self.lead, self.tone = Usual(0.2), Usual(0.08, 2)
         self.scenery, self.first_scenery = Usual(0.4, 1), Usual(0.4, 1)
 
@@ -112,10 +126,23 @@ class Judge:
             -math.log1p(given.distance / math.sqrt(1 + given.frames_lost)),
             -min(abs(given.growth), 1.0),
             -math.log1p(min(given.frames_lost, 100)),
+            seen.lifelong,
+            self.lifelong.ratio(seen.lifelong, 1.0),
+            min(seen.lifelong - seen.look_alike, 0.3),
+            seen.lifelong_colour,
+            seen.lifelong_colour - seen.surroundings_colour,
+            seen.first_colour - seen.surroundings_colour,
+            -min(seen.lifelong_tone_distance, 0.6),
+            -max(given.scenery - 0.4, 0.0),
+            -max(given.scenery - 0.65, 0.0),
+            min(max(seen.best, seen.mean) - given.scenery, 0.3),
+            min(seen.lifelong - given.scenery, 0.2),
+            min(seen.first - given.scenery, 0.1),
         )
 
     def learn(self, seen: Likeness, peak: float, verdict: float | None) -> None:
         self.peak.add(peak)
+        self.lifelong.add(seen.lifelong, 0.003)
         self.mean.add(seen.mean)
         self.best.add(seen.best)
         self.colour.add(seen.mean_colour)
@@ -130,9 +157,9 @@ class Judge:
         self.first_scenery.add(seen.first, 0.1)
 
 
-def log_odds(evidence: Evidence, holding: bool) -> float:
+def log_odds(evidence: Evidence, situation: str) -> float:
     """Holding on to a track takes less than regaining one, for which a whole frame offers candidates."""
-    return sum(map(operator.mul, evidence, WEIGHTS["holding" if holding else "regaining"])) + (HOLD_BIAS if holding else REGAIN_BIAS)
+    return sum(map(operator.mul, evidence, WEIGHTS[situation])) + BIAS[SITUATIONS.index(situation)]
 
 
 def logistic(odds: float) -> float:

@@ -24,7 +24,7 @@ FAMILIAR = 0.85
 QUARANTINE = 8
 """Trusted frames that a new view waits, so that the start of an occlusion is never kept."""
 
-FIRST, MEAN, LATEST, SURROUNDINGS, _KEYS = range(5)
+FIRST, MEAN, LIFELONG, LATEST, SURROUNDINGS, _KEYS = range(6)
 _OTHERS = _KEYS + KEY_VIEWS
 
 
@@ -41,6 +41,9 @@ class Likeness(NamedTuple):
     best_colour: float
     surroundings_colour: float
     tone_distance: float
+    lifelong: float
+    lifelong_colour: float
+    lifelong_tone_distance: float
 
 
 class View(NamedTuple):
@@ -54,7 +57,7 @@ class Memory:
     def __init__(self, frame: Frame, box: Box) -> None:
         self.shape = rows, columns = grid_for(box, CELLS)
         self.views = np.zeros((_OTHERS + LOOK_ALIKES, rows * columns + 1 + COLOUR_ROWS, LANES), np.float32)
-        self.keys = self.others = self.waited = 0
+        self.keys = self.others = self.waited = self.age = 0
         self.waiting: np.ndarray | None = None
         first = self.view(frame, box)
         self.blank = first.blank
@@ -80,6 +83,8 @@ class Memory:
             self.waiting = None
             return
         _blend(self.views[MEAN], view.rows, MEAN_RATE)
+        self.age += 1
+        _blend(self.views[LIFELONG], view.rows, max(1 / (self.age + 10), 1e-3))
         self.waited += 1
         if self.waiting is not None and self.waited >= QUARANTINE:
             self.keep(self.waiting)
@@ -172,9 +177,10 @@ def _view(layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts
         best_colour = max(best_colour, _dot(out, views[index], cells + 1, end))
     for index in range(_OTHERS, _OTHERS + counts[1]):
         look_alike = max(look_alike, _cosine(out, views[index], 0, cells))
-    change = tone - load(views[MEAN], cells)
+    change, drift = tone - load(views[MEAN], cells), tone - load(views[LIFELONG], cells)
     return blank, (
         first, mean, _cosine(out, views[LATEST], 0, cells), best, look_alike,
         first_colour, _cosine(out, views[MEAN], cells + 1, end), best_colour,
         _cosine(out, views[SURROUNDINGS], cells + 1, end), math.sqrt(total(change * change)),
+        _cosine(out, views[LIFELONG], 0, cells), _cosine(out, views[LIFELONG], cells + 1, end), math.sqrt(total(drift * drift)),
     )  # fmt: skip

@@ -28,24 +28,26 @@ def tile_centre(frame: Frame, around: Box, reach: float, turn: int) -> Box:
     return around.centred(*places)
 
 
-def scan(frame: Frame, near: Box, template: np.ndarray, shape: tuple[int, int], avoid: Box) -> tuple[float, Box]:
+def scan(frame: Frame, near: Box, template: np.ndarray, shape: tuple[int, int], avoid: Box, tile: int = TILE) -> tuple[float, Box]:
     """The best match for a view, at the size of `near` and in the tile around it, that is not on `avoid`."""
     rows, columns = shape
-    left, width, tile_columns = _span(near.cx, near.w * CONTEXT / columns, columns, frame.width)
-    top, height, tile_rows = _span(near.cy, near.h * CONTEXT / rows, rows, frame.height)
+    left, width, tile_columns = _span(near.cx, near.w * CONTEXT / columns, columns, frame.width, tile)
+    top, height, tile_rows = _span(near.cy, near.h * CONTEXT / rows, rows, frame.height, tile)
     cells, _ = describe(frame, Box(left, top, width * tile_columns, height * tile_rows), tile_rows, tile_columns)
     avoided = ((avoid.cx - left) / width - columns / 2, (avoid.cy - top) / height - rows / 2)
     match, column, row = _best_match(cells, template, shape, avoided)
     return match, near.centred(left + (column + columns / 2) * width, top + (row + rows / 2) * height)
 
 
-def _span(centre: float, cell: float, pattern: int, limit: int) -> tuple[float, float, int]:
+def _span(centre: float, cell: float, pattern: int, limit: int, tile: int) -> tuple[float, float, int]:
     """Along one axis: a tile's start, cell size and cell count. It overhangs the frame by little."""
     overhang = cell * pattern / 4
-    count = min(max(math.ceil((limit + 2 * overhang) / cell), pattern + 3), max(TILE, pattern + 3))
+    count = min(max(math.ceil((limit + 2 * overhang) / cell), pattern + 3), max(tile, pattern + 3))
     last_start = limit + overhang - count * cell
     start = min(max(centre - count * cell / 2, -overhang), last_start)
-    return (start if last_start > -overhang else (limit - count * cell) / 2), cell, count
+    start = start if last_start > -overhang else (limit - count * cell) / 2
+    # One of the shifts is then exactly none.
+    return start + math.remainder(centre - pattern * cell / 2 - start, cell), cell, count
 
 
 @kernel

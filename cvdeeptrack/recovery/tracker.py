@@ -11,10 +11,11 @@ from ..boxes import Box
 from ..frames import Frame
 from ..params import Params, setting
 from ..tracker import Result, Tracker
-from .judge import Circumstances, Evidence, Judge, expected_overlap, log_odds, logistic
+from .judge import ELSEWHERE, HOLDING, REGAINING, Circumstances, Evidence, Judge, expected_overlap, log_odds, logistic
 from .lookout import Lookout
 from .memory import Memory, View
 from .motion import Motion
+from .scenery import Scenery
 
 # Chances of being on the target: under DOUBT the search runs, and over TRUST the memory learns.
 DOUBT, TRUST = 0.88, 0.8
@@ -30,6 +31,7 @@ WORTH_A_LOOK = -4.0
 NEUTRAL_VERDICT = 0.7
 VERDICT = 2.0
 TILES = 2
+SCENERY_PERIOD = 6
 
 
 class RecoveryParams(Params):
@@ -55,10 +57,11 @@ class Assessment(NamedTuple):
     estimate: Estimate
     view: View
     evidence: Evidence
-    holding: bool
+    situation: str
     odds: float
     verdict: float
     """The latest one, over the usual."""
+    scenery: float
 
     @property
     def chance(self) -> float:
@@ -95,11 +98,13 @@ class RecoveringTracker(Tracker):
     def _start(self, frame: Frame, box: Box) -> None:
         self._memory, self._judge, self._motion = Memory(frame, box), Judge(), Motion(box)
         self._lookout = Lookout(self._memory, self._judge, self._motion)
+        self._scenery = Scenery(frame, box)
         self._settle()
         self._build(frame, box)
 
     def _settle(self) -> None:
-        self._frames_lost = self._probation = 0
+        self._frames = self._frames_lost = self._probation = 0
+        self._scenery_match = 0.3
         self._doubtful, self._verdict = False, 1.0
         self._lead: Box | None = None
         self._lookout.rest()
@@ -110,8 +115,8 @@ class RecoveringTracker(Tracker):
             return Result(not self._memory.blank, 0.0 if self._memory.blank else 0.5, self._motion.box)
         recovery, motion = self.params.recovery, self._motion
         around = motion.expected(frame, moving=recovery)
-        holding = not (self._frames_lost or self._probation)
-        best = home = self._assess(frame, self._locate(frame, around, self._doubtful), holding)
+        situation = REGAINING if self._frames_lost or self._probation else HOLDING
+        best = home = self._assess(frame, self._locate(frame, around, self._doubtful), situation)
         if recovery and home.chance < DOUBT:
             best = self._search(frame, home)
         else:
@@ -139,20 +144,23 @@ class RecoveringTracker(Tracker):
         self._settle()
         self._adopt(frame, box)
 
-    def _evidence(self, frame: Frame, box: Box, view: View, peak: float) -> Evidence:
+    def _evidence(self, frame: Frame, box: Box, view: View, peak: float, scenery: float) -> Evidence:
         last = self._motion.box
         inside, growth = box.share_inside(frame.width, frame.height), math.log(box.size / last.size)
-        given = Circumstances(peak, inside, box.distance(last) / last.size, growth, self._frames_lost)
+        given = Circumstances(peak, inside, box.distance(last) / last.size, growth, self._frames_lost, scenery)
         return self._judge.evidence(view.likeness, given)
 
-    def _assess(self, frame: Frame, estimate: Estimate, holding: bool) -> Assessment:
+    def _assess(self, frame: Frame, estimate: Estimate, situation: str) -> Assessment:
         view = self._memory.view(frame, estimate.box)
-        evidence = self._evidence(frame, estimate.box, view, estimate.peak)
+        scenery = self._scenery_match
+        if situation != HOLDING or self._frames % SCENERY_PERIOD == 0:
+            scenery = self._scenery.match(estimate.box, view.rows, self._memory.shape)
+        evidence = self._evidence(frame, estimate.box, view, estimate.peak, scenery)
         verdict = self._verdict if estimate.verdict is None else self._judge.verdict.ratio(estimate.verdict)
-        odds = log_odds(evidence, holding)
+        odds = log_odds(evidence, situation)
         if self._judge.verdict.count:
             odds += VERDICT * (verdict - NEUTRAL_VERDICT)
-        return Assessment(estimate, view, evidence, holding, -math.inf if view.blank else odds, verdict)
+        return Assessment(estimate, view, evidence, situation, -math.inf if view.blank else odds, verdict, scenery)
 
     def _search(self, frame: Frame, home: Assessment) -> Assessment:
         """`home`, or a clearly better candidate. Only the likeliest match is worth the method's time."""
@@ -161,7 +169,7 @@ class RecoveringTracker(Tracker):
         odds, box = max((self._glance(frame, box), box) for box in ([*matches, lead] if lead else matches))
         if odds < WORTH_A_LOOK:
             return home
-        rival = self._assess(frame, self._locate(frame, box, True), holding=False)
+        rival = self._assess(frame, self._locate(frame, box, True), ELSEWHERE)
         if not self._frames_lost and rival.estimate.box.distance(home.estimate.box) < home.estimate.box.size / 4:
             return home
         if rival.chance > max(JUMP, home.chance + LEAD):
@@ -173,7 +181,7 @@ class RecoveringTracker(Tracker):
     def _glance(self, frame: Frame, box: Box) -> float:
         """A candidate's log odds, were the method's confidence in it fair."""
         view = self._memory.view(frame, box)
-        return log_odds(self._evidence(frame, box, view, 0.7 * self._judge.peak.value), holding=False)
+        return log_odds(self._evidence(frame, box, view, 0.7 * self._judge.peak.value, 0.3), ELSEWHERE)
 
     def _accept(self, frame: Frame, best: Assessment, jumped: bool) -> None:
         estimate = best.estimate
@@ -185,11 +193,13 @@ class RecoveringTracker(Tracker):
             self._motion.move_to(estimate.box)
         else:
             self._motion.advance(estimate.box)
-        self._frames_lost, self._verdict = 0, best.verdict
+        self._frames += 1
+        self._frames_lost, self._verdict, self._scenery_match = 0, best.verdict, best.scenery
         trusted = best.chance > TRUST and not self._probation
         self._memory.follow(best.view, trusted)
         if trusted:
             self._judge.learn(best.view.likeness, estimate.peak, estimate.verdict)
             if self.params.recovery:
+                self._scenery.follow(frame, estimate.box)
                 self._lookout.survey(frame, estimate.box, best.view)
         self._learn(frame, estimate)
