@@ -16,6 +16,7 @@ from .layers import PIXELS, Layer, Trunk
 _WEIGHT_LIMIT = 64
 _SIGNED_ZERO = 128
 _CPU = torch.device("cpu")
+Arguments = tuple[tuple[Any, ...], tuple[Any, ...]]
 
 
 class Int8Trunk(Trunk):
@@ -26,26 +27,34 @@ class Int8Trunk(Trunk):
             layer.name: (ranges[layer.name] / 255, 0) if layer.relu else (ranges[layer.name] / 127, _SIGNED_ZERO)
             for layer in layers
         }
-        self.arguments: dict[str, tuple[tuple[Any, ...], tuple[Any, ...]]] = {}
+        self.scales: dict[str, Tensor] = {}
+        self.packed: dict[tuple[str, torch.Size], Arguments] = {}
         super().__init__(layers, _CPU)
 
     def prepare(self, layer: Layer) -> Layer:
         scales = layer.weight.abs().amax(dim=(1, 2, 3)).clamp(min=1e-12) / _WEIGHT_LIMIT
         codes = _round_kernels(layer.weight / scales[:, None, None, None]).to(torch.int8)
-        geometry = ([layer.stride] * 2, [layer.padding] * 2, [1, 1], 1)
-        source = self.coding[layer.source]
-        packed = torch.ops.onednn.qconv_prepack(codes, scales, *source, *geometry, [1, codes.shape[1], 16, 16])
-        self.arguments[layer.name] = (
-            (*source, packed, scales, torch.zeros(len(scales), dtype=torch.int64)),
-            (layer.bias, *geometry, *self.coding[layer.name], None),
-        )
-        return layer._replace(weight=packed)
+        self.scales[layer.name] = scales
+        return layer._replace(weight=codes)
+
+    def arguments(self, layer: Layer, shape: torch.Size) -> Arguments:
+        """Weights are packed for each input shape: packed for another, oneDNN reorders them on every call."""
+        key = layer.name, shape
+        if key not in self.packed:
+            geometry = ([layer.stride] * 2, [layer.padding] * 2, [1, 1], 1)
+            source, scales = self.coding[layer.source], self.scales[layer.name]
+            weight = torch.ops.onednn.qconv_prepack(layer.weight, scales, *source, *geometry, list(shape))
+            self.packed[key] = (
+                (*source, weight, scales, torch.zeros(len(scales), dtype=torch.int64)),
+                (layer.bias, *geometry, *self.coding[layer.name], None),
+            )
+        return self.packed[key]
 
     def enter(self, pixels: Tensor) -> Tensor:
         return pixels
 
     def convolve(self, layer: Layer, maps: Tensor, shortcut: Tensor | None) -> Tensor:
-        inputs, rest = self.arguments[layer.name]
+        inputs, rest = self.arguments(layer, maps.shape)
         activation = ("relu" if layer.relu else "none", [], "")
         operator = torch.ops.onednn.qconv2d_pointwise
         if layer.shortcut is None:
