@@ -8,7 +8,6 @@ from ..features.channels import CELL
 from ..jit import inner, kernel
 
 _BINS = 16**3
-_EDGE_STEPS, _EDGE_REACH = 6, 0.3
 # A box's corners are mostly background, so they count for less.
 _CORNER_DISCOUNT = 0.4
 _MARGIN = 0.4
@@ -91,26 +90,6 @@ def _project(patch: np.ndarray, likelihood: np.ndarray, integral: np.ndarray) ->
             integral[row + 1, column + 1] = integral[row, column + 1] + running
 
 
-@inner
-def _area_to(integral: np.ndarray, x: float, y: float) -> float:
-    x, y = min(max(x, 0.0), integral.shape[1] - 1.001), min(max(y, 0.0), integral.shape[0] - 1.001)
-    left, top = int(x), int(y)
-    upper = integral[top, left] + (integral[top, left + 1] - integral[top, left]) * (x - left)
-    lower = integral[top + 1, left] + (integral[top + 1, left + 1] - integral[top + 1, left]) * (x - left)
-    return upper + (lower - upper) * (y - top)
-
-
-@inner
-def _box_sum(integral: np.ndarray, x: float, y: float, w: float, h: float) -> float:
-    """The sum over a box with fractional edges."""
-    return (
-        _area_to(integral, x + w, y + h)
-        - _area_to(integral, x, y + h)
-        - _area_to(integral, x + w, y)
-        + _area_to(integral, x, y)
-    )
-
-
 @kernel
 def mix_in(
     response: np.ndarray, integral: np.ndarray, columns: float, rows: float, weight: float, spread: float
@@ -130,31 +109,3 @@ def mix_in(
             response[row, column] = (
                 (response[row, column] * np.float32(1 - weight) + inside * scale) * prior[row] * prior[column]
             )
-
-
-@inner
-def _best_edge(integral: np.ndarray, box: tuple, side: int, level: float) -> float:
-    """How far to move one side (left, top, right, bottom) outwards to gather the most above `level`."""
-    x, y, w, h = box
-    length = h if side % 2 else w
-    best, best_sum = 0.0, -1e30
-    for index in range(2 * _EDGE_STEPS + 1):
-        # Outwards from no move, so that a tie changes nothing.
-        move = length * _EDGE_REACH / _EDGE_STEPS * ((index + 1) // 2) * (1 if index % 2 else -1)
-        width, height = (w, h + move) if side % 2 else (w + move, h)
-        left, top = x - move * (side == 0), y - move * (side == 1)
-        gathered = _box_sum(integral, left, top, width, height) - level * width * height
-        if gathered > best_sum:
-            best, best_sum = move, gathered
-    return best
-
-
-@kernel
-def fit_blob(integral: np.ndarray, box: tuple, share: float) -> tuple[float, float, float, float, float]:
-    """How much likelier a box is than its surroundings, then each side's outward move to the blob's edge."""
-    x, y, w, h = box
-    inside = _box_sum(integral, x, y, w, h) / (w * h)
-    around = (_box_sum(integral, x - w / 2, y - h / 2, 2 * w, 2 * h) / (w * h) - inside) / 3
-    level = around + share * (inside - around)
-    left, top = _best_edge(integral, box, 0, level), _best_edge(integral, box, 1, level)
-    return inside - around, left, top, _best_edge(integral, box, 2, level), _best_edge(integral, box, 3, level)

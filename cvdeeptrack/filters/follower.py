@@ -10,14 +10,13 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import describe
 from ..frames import Frame
-from .colour import ColourModel, fit_blob, mix_in
+from .colour import ColourModel, mix_in
 from .correlation import GRID, CorrelationFilter, find_peak
 from .scale import Ladder, ScaleFilter
 
 # The window's side is SEARCH_AREA box sizes, and leans a little towards the box's shape.
 SEARCH_AREA = 4.2
 ELONGATION = 0.2
-MIN_WINDOW = 50.0
 LABEL_SPREAD = 0.09
 STIFFNESS = 3.5
 FIRST_STEPS, FIRST_STIFFNESS = 6, 0.5
@@ -27,8 +26,6 @@ SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.015
 RATIO_STEP, RATIO_GAIN, RATIO_RATE = 1.06, 0.5, 0.01
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured again instead of the ratio."""
-# A target whose colours stand out this much also takes its edges from them.
-BLOB_CONTRAST, BLOB_LEVEL, BLOB_GAIN, BLOB_PULL = 0.4, 0.5, 0.15, 0.15
 
 
 @dataclass
@@ -40,7 +37,6 @@ class Sighting:
     spectrum: np.ndarray
     response: np.ndarray
     """Square; `response[row, column]` scores the target centred on `point(column, row)`."""
-    colours: np.ndarray
     box: Box
     peak: float = 0.0
     ladder: Ladder | None = None
@@ -65,8 +61,7 @@ class Follower:
     """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` changes the model."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        area = min(max(SEARCH_AREA, MIN_WINDOW / box.size), 2 * SEARCH_AREA)
-        self.reach = tuple(max(area * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h))
+        self.reach = tuple(max(SEARCH_AREA * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h))
         columns, rows = GRID / self.reach[0], GRID / self.reach[1]
         self.filter = CorrelationFilter(max(columns, 2), max(rows, 2), GRID / SEARCH_AREA * LABEL_SPREAD)
         self.colour = ColourModel()
@@ -84,7 +79,7 @@ class Follower:
         response = self.filter.respond(cells)
         colours = self.colour.project(patch)
         mix_in(response, colours, GRID / self.reach[0], GRID / self.reach[1], COLOUR_SHARE, MOTION_SPREAD)
-        sighting = Sighting(window, patch, cells, response, colours, around)
+        sighting = Sighting(window, patch, cells, response, around)
         sighting.move_to_peak(response)
         return sighting
 
@@ -94,7 +89,7 @@ class Follower:
         before = sighting.box
         sighting.ladder = scale.look(frame, before)
         sighting.steps = scale.measure(sighting.ladder)
-        box = _towards_blob(sighting, scale.moved(before, sighting.steps * gain))
+        box = scale.moved(before, sighting.steps * gain)
         sighting.box = box.bounded(before, frame.width, frame.height)
 
     def learn(self, sighting: Sighting) -> None:
@@ -112,17 +107,3 @@ class Follower:
         sighting = self.look(frame, box)
         sighting.box = box
         self.learn(sighting)
-
-
-def _towards_blob(sighting: Sighting, box: Box) -> Box:
-    cells = sighting.in_cells(box)
-    contrast, left, top, right, bottom = fit_blob(sighting.colours, cells, BLOB_LEVEL)
-    if contrast < BLOB_CONTRAST:
-        return box
-    across, down = box.w / cells[2], box.h / cells[3]
-    return Box.around(
-        box.cx + BLOB_PULL * (right - left) / 2 * across,
-        box.cy + BLOB_PULL * (bottom - top) / 2 * down,
-        box.w + BLOB_GAIN * (left + right) * across,
-        box.h + BLOB_GAIN * (top + bottom) * down,
-    )
