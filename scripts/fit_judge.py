@@ -12,6 +12,8 @@ import itertools
 import json
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from typing import ClassVar
+from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,7 +25,6 @@ from cvdeeptrack import Estimate, Frame
 from cvdeeptrack.boxes import iou
 from cvdeeptrack.evaluation.clips import Clip
 from cvdeeptrack.recovery import judge
-from cvdeeptrack.recovery.tracker import Assessment
 from cvdeeptrack_plugins.dcf import TrackerDCF
 
 Weights = dict[str, tuple[float, ...]]
@@ -33,11 +34,11 @@ PATIENCE = 30
 PENALTY = 1e-4
 
 
-class LoggingTracker(TrackerDCF):
-    log: list[Assessment]
+class LoggingJudge(judge.Judge):
+    log: ClassVar[list[judge.Assessment]] = []
 
-    def _assess(self, frame: Frame, estimate: Estimate, situation: str) -> Assessment:
-        self.log.append(super()._assess(frame, estimate, situation))
+    def assess(self, frame: Frame, estimate: Estimate, situation: str) -> judge.Assessment:
+        self.log.append(super().assess(frame, estimate, situation))
         return self.log[-1]
 
 
@@ -50,22 +51,24 @@ def versions(clip: Clip, unrelated: Clip) -> Iterator[Case]:
             yield edit(frames[:EDITED_FRAMES], truth[:EDITED_FRAMES], other)
 
 
+@mock.patch("cvdeeptrack.recovery.tracker.Judge", LoggingJudge)
 def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
     """For each box weighed: the evidence, the situation, the label, and a weight."""
     judge.WEIGHTS = weights
     rows = []
     for frames, truth in versions(clip, unrelated):
         patience = max(PATIENCE, len(truth) // 6)
-        tracker, misses = LoggingTracker(), patience
+        tracker, misses = TrackerDCF(), patience
         for frame, box in zip(frames, truth, strict=True):
-            tracker.log, visible = [], not np.isnan(box[0])
+            LoggingJudge.log.clear()
+            visible = not np.isnan(box[0])
             if visible and misses >= patience and min(box[2:]) >= 1:
                 tracker.init(frame, box)
                 misses = 0
             elif tracker.started:
                 found, _ = tracker.update(frame)
                 misses = 0 if found and iou(tracker.result.box, box) > 0.1 else misses + visible
-            for seen in tracker.log:
+            for seen in LoggingJudge.log:
                 label = np.clip((iou(seen.estimate.box, box) - 0.1) / 0.2, 0, 1)
                 rows.append((*seen.evidence, judge.SITUATIONS.index(seen.situation), label, min(300 / len(truth), 1) ** 0.7))
     return np.array(rows, np.float32)

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -13,3 +14,25 @@ def data_dir():
     if not (folder / "clips").is_dir():
         pytest.skip(f"no clips under {folder}: set CVDEEPTRACK_DATA to the data folder")
     return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return torch.device(request.param)
+
+
+@pytest.fixture
+def guarded_torch():
+    from cvdeeptrack.networks.devices import torch_guard
+
+    with torch_guard():
+        yield

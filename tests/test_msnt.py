@@ -13,7 +13,6 @@ from cvdeeptrack.boxes import Box, iou, iou_matrix
 from cvdeeptrack.errors import InputError
 from cvdeeptrack.filters.particles import Spread, copies, displaced, propagate
 from cvdeeptrack.frames import Frame
-from cvdeeptrack.networks.devices import torch_guard
 from cvdeeptrack.testing.scenes import START, film, render
 from cvdeeptrack_plugins.msnt import MSNTParams, grey
 from cvdeeptrack_plugins.msnt.appearance import Appearance
@@ -26,23 +25,7 @@ from cvdeeptrack_plugins.msnt.views import first_views
 
 CPU = torch.device("cpu")
 PAPER = MSNTParams("paper")
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    with torch_guard():
-        yield
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
-def device(request):
-    return torch.device(request.param)
+pytestmark = pytest.mark.usefixtures("guarded_torch")
 
 
 def numbers(layer):

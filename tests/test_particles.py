@@ -19,11 +19,6 @@ from cvdeeptrack.filters.particles import (
 BOX = Box(10.0, 20.0, 40.0, 80.0)
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def test_offsets_are_in_box_sides_and_logarithms():
     offsets = np.array([[0.5, -0.25, 0, 0], [0, 0, np.log(2), 0], [0, 0, 0, np.log(2)]])
     expected = [(30, 0, 40, 80), (-10, -20, 80, 160), (-10, 40, 80, 40)]

@@ -1,5 +1,6 @@
 """Found or lost, and where to search next."""
 
-from .tracker import Estimate, RecoveringTracker, RecoveryParams
+from .judge import Estimate
+from .tracker import RecoveringTracker, RecoveryParams
 
 __all__ = ["Estimate", "RecoveringTracker", "RecoveryParams"]

@@ -18,7 +18,7 @@ CONTEXT = 1.15
 VARIANCE_FLOOR = 0.004
 """Per cell. It keeps a flat patch's noise from being stretched into a pattern."""
 COLOUR_ROWS = 8**3 // LANES
-MEAN_RATE = 0.03
+MEAN_RATE, LIFELONG_RATE, ADOPTION_RATE = 0.03, 0.001, 0.3
 KEY_VIEWS, LOOK_ALIKES = 20, 20
 FAMILIAR = 0.85
 QUARANTINE = 8
@@ -26,6 +26,7 @@ QUARANTINE = 8
 
 FIRST, MEAN, LIFELONG, LATEST, SURROUNDINGS, _KEYS = range(6)
 _OTHERS = _KEYS + KEY_VIEWS
+_NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
 class Likeness(NamedTuple):
@@ -80,21 +81,29 @@ class Memory:
     def follow(self, view: View, trusted: bool) -> None:
         self.views[LATEST] = view.rows
         if not trusted:
-            self.waiting = None
+            self.interrupt()
             return
-        _blend(self.views[MEAN], view.rows, MEAN_RATE)
         self.age += 1
-        _blend(self.views[LIFELONG], view.rows, max(1 / (self.age + 10), 1e-3))
         self.waited += 1
+        _blend(self.views[MEAN], view.rows, MEAN_RATE)
+        _blend(self.views[LIFELONG], view.rows, max(1 / (self.age + 10), LIFELONG_RATE))
         if self.waiting is not None and self.waited >= QUARANTINE:
-            self.keep(self.waiting)
+            self._keep(self.waiting)
             self.waiting = None
         elif self.waiting is None and view.likeness.best < FAMILIAR:
             self.waiting, self.waited = view.rows, 0
 
-    def keep(self, rows: np.ndarray) -> None:
-        self.views[_KEYS + _slot(self.keys, KEY_VIEWS)] = rows
-        self.keys += 1
+    def interrupt(self) -> None:
+        self.waiting = None
+
+    def adopt(self, view: View) -> None:
+        """Take a view that is known to be right, with no wait."""
+        self.interrupt()
+        if not view.blank:
+            self.views[LATEST] = view.rows
+            _blend(self.views[MEAN], view.rows, ADOPTION_RATE)
+            if view.likeness.best < FAMILIAR:
+                self._keep(view.rows)
 
     def note_look_alike(self, view: View) -> None:
         if view.likeness.look_alike < FAMILIAR:
@@ -102,9 +111,13 @@ class Memory:
             self.others += 1
 
     def note_surroundings(self, frame: Frame, box: Box, rate: float) -> None:
-        sides = [box.centred(box.cx + x * box.w, box.cy + y * box.h) for x, y in ((-1, 0), (1, 0), (0, -1), (0, 1))]
+        sides = [box.centred(box.cx + x * box.w, box.cy + y * box.h) for x, y in _NEIGHBOURS]
         squares = sum(np.square(self.view(frame, side).rows) for side in sides)
         _blend(self.views[SURROUNDINGS], np.sqrt(squares / len(sides)), rate)
+
+    def _keep(self, rows: np.ndarray) -> None:
+        self.views[_KEYS + _slot(self.keys, KEY_VIEWS)] = rows
+        self.keys += 1
 
 
 def _slot(count: int, capacity: int) -> int:

@@ -20,7 +20,7 @@ class Motion:
         self.move_to(box)
 
     def move_to(self, box: Box) -> None:
-        self.box, self.velocity = box, (0.0, 0.0)
+        self.box, self.velocity, self.frames_lost = box, (0.0, 0.0), 0
 
     def expected(self, frame: Frame, moving: bool = True) -> Box:
         """The next box, with its centre in the frame."""
@@ -30,16 +30,25 @@ class Motion:
         return box if inside == (box.cx, box.cy) else box.centred(*inside)
 
     def advance(self, box: Box) -> None:
+        self._follow(box)
+        self.frames_lost = 0
+
+    def lose(self, frame: Frame, guess: Box | None) -> None:
+        """Keep the size, and go with the guess or else coast."""
+        self.frames_lost += 1
+        if guess:
+            self._follow(self.box.centred(guess.cx, guess.cy))
+        else:
+            self.box = self.expected(frame)
+            self.velocity = (COASTING * self.velocity[0], COASTING * self.velocity[1])
+
+    def reach(self, frames_in_doubt: int) -> float:
+        return (WIDENING * self.box.size + math.hypot(*self.velocity)) * frames_in_doubt
+
+    def _follow(self, box: Box) -> None:
         across, down = self.velocity
         self.velocity = (
             across + SMOOTHING * (box.cx - self.box.cx - across),
             down + SMOOTHING * (box.cy - self.box.cy - down),
         )
         self.box = box
-
-    def coast(self, frame: Frame) -> None:
-        self.box = self.expected(frame)
-        self.velocity = (COASTING * self.velocity[0], COASTING * self.velocity[1])
-
-    def reach(self, frames_in_doubt: int) -> float:
-        return (WIDENING * self.box.size + math.hypot(*self.velocity)) * frames_in_doubt

@@ -37,6 +37,12 @@ OUTER = 1.3
 LEVEL = 0.6
 SHARPNESS = 4.0
 _FINE = 32
+SURE = (-1, 0)
+LEARN = -1
+ANCHOR = 0
+TURN = 0
+RAW = 0.1
+EDGE = 0
 
 
 class ExtentEstimator(ScaleEstimator):
@@ -45,15 +51,24 @@ class ExtentEstimator(ScaleEstimator):
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
         super().__init__(backbone)
         maps = self.learn_mask([self.look(frame, moved(box, move)) for move in FIRST_MOVES], box, channels)
+        coverages = [_coverage(seen, box) for seen in maps]
+        for turns in range(1, 1 + TURN):
+            seen = self.look(frame, moved(box, FIRST_MOVES[turns]), turns)
+            maps.append(seen)
+            coverages.append(np.rot90(_coverage(seen, box).reshape(GRID, GRID), turns).ravel())
         inputs = torch.cat([_inputs(seen) for seen in maps])
-        inside = np.concatenate([_coverage(seen, box) for seen in maps])
-        self.weights = ridge(inputs, inputs.new_tensor(inside), DECAY)
+        inside = np.concatenate(coverages)
+        self.first_weights = self.weights = ridge(inputs, inputs.new_tensor(inside), DECAY)
         self.first_fit = move_between(box, self._fit(maps[0], box))
 
     def measure(self, seen: ScaleMap, box: Box) -> np.ndarray:
-        return move_between(box, self._fit(seen, box)) - self.first_fit
+        move = move_between(box, self._fit(seen, box)) - self.first_fit
+        return move * np.interp(self.contrast, SURE, (0, 1))
 
     def learn(self, frame: Frame, seen: ScaleMap, box: Box) -> None:
+        if self.contrast < LEARN:
+            return
+        self.weights = self.weights.lerp(self.first_weights, ANCHOR)
         inside = _coverage(seen, box.scaled(INNER)) > 0.5
         sure = np.flatnonzero(inside | (_coverage(seen, box.scaled(OUTER)) < 0.5))
         inputs = _inputs(seen)[sure.tolist()]
@@ -65,7 +80,8 @@ class ExtentEstimator(ScaleEstimator):
         # A changed appearance lowers the contrast, which must not shrink the box.
         target = np.average(marks, weights=_coverage(seen, box.scaled(INNER)))
         background = np.average(marks, weights=1 - _coverage(seen, box.scaled(OUTER)))
-        marks = ((marks - background) / max(target - background, 0.1)).reshape(GRID, GRID)
+        self.contrast = target - background
+        marks = ((marks - background) / max(target - background, RAW)).reshape(GRID, GRID)
         marks = cv2.resize(marks, (_FINE, _FINE)).clip(0, 1)
         x, y, w, h = seen.window
         for _ in range(2):

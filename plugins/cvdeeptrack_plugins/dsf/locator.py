@@ -118,7 +118,7 @@ class Locator:
 
     def _features(self, patch: np.ndarray) -> Tensor:
         (maps,) = self.backbone(patch[None], "res4a")
-        features = maps.permute(0, 2, 3, 1).flatten(1, 2).sqrt_()
+        features = maps.permute(0, 2, 3, 1).flatten(1, 2).add_(1e-12).sqrt_()
         features -= features.mean(1, keepdim=True)
         return features.div_(features.square().mean().sqrt() + 1e-4)
 
@@ -135,7 +135,7 @@ class Locator:
         centred = self.window(box)
         cell = centred.w * STRIDE / self.pixels, centred.h * STRIDE / self.pixels
         views = []
-        for across, down, mirror, degrees, blur in VIEWS:
+        for across, down, mirror, degrees, blur in VIEWS + MORE:
             window = centred.centred(box.cx + across * cell[0], box.cy + down * cell[1])
             image = self._crop(frame, window)[..., None].view(np.uint8)
             target = ((self.pixels - STRIDE) / 2 - across * STRIDE, (self.pixels - STRIDE) / 2 - down * STRIDE)
@@ -149,6 +149,7 @@ class Locator:
         return views
 
 
+MORE = ((.3,.3,False,60,0),(-.3,.2,False,-60,0),(.2,-.4,False,180,0))
 VIEWS = (
     (0, 0, False, 0, 0),
     (0.5, -0.5, True, 0, 0),

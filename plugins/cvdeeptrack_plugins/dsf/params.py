@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from cvdeeptrack.networks.devices import NetworkParams
 from cvdeeptrack.params import setting
-from cvdeeptrack.recovery.tracker import RecoveryParams
+from cvdeeptrack.recovery import RecoveryParams
 
 
 class DSFParams(RecoveryParams, NetworkParams):

@@ -26,6 +26,7 @@ from .steps import StepEstimator
 GAIN = (0.45, 0.45, 0.5, 0.5)
 LEAK = (0.35, 0.35, 0.13, 0.16)
 DEAD = 0.01
+OFTEN = 1
 REBASE = 9
 REL = 0.4
 OWN = 0.5
@@ -98,7 +99,7 @@ class TrackerDSF(RecoveringTracker):
             estimate.box = estimate.sighting.box
         found = estimate.box
         estimate.box = box = moved(found, self.correction)
-        if self.scale and not doubtful and self.schedule.scale_due():
+        if self.scale and (self.schedule.scale_due() or (OFTEN and doubtful and self.schedule.frames % 2 == 0)):
             estimate.scale = self.scale.look(frame, box)
             move = self.scale.measure(estimate.scale, box)
             if self.params.scale_method == "extent":
@@ -108,6 +109,7 @@ class TrackerDSF(RecoveringTracker):
                 estimate.box = moved(found, estimate.correction)
             else:
                 estimate.box = moved(found, move * (ALONE_GAIN if self.params.scale_method == "extent" else 1))
+        estimate.box = estimate.box.bounded(box, frame.width, frame.height)
         return estimate
 
     def _learn(self, frame: Frame, estimate: DSFEstimate) -> None:

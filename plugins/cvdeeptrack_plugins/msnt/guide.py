@@ -11,7 +11,7 @@ from cvdeeptrack.boxes import Box
 from cvdeeptrack.filters.follower import Follower, Sighting
 from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, towards
 from cvdeeptrack.frames import Frame
-from cvdeeptrack.recovery.tracker import Estimate
+from cvdeeptrack.recovery import Estimate
 
 from .appearance import Appearance, Judgement
 

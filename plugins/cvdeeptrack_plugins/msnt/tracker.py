@@ -11,7 +11,7 @@ from cvdeeptrack.boxes import Box
 from cvdeeptrack.errors import InputError
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.networks.devices import resolve_device, torch_guard
-from cvdeeptrack.recovery.tracker import Estimate, RecoveringTracker
+from cvdeeptrack.recovery import Estimate, RecoveringTracker
 
 from .appearance import Appearance
 from .guide import Guide

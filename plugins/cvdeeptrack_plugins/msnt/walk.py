@@ -10,7 +10,7 @@ import numpy as np
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, resample, towards
 from cvdeeptrack.frames import Frame
-from cvdeeptrack.recovery.tracker import Estimate
+from cvdeeptrack.recovery import Estimate
 
 from .appearance import Appearance
 

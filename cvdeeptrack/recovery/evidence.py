@@ -1,0 +1,106 @@
+"""The measures by which a box is judged, many of them against what is usual for this target."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from .memory import Likeness
+
+
+class Evidence(NamedTuple):
+    """More of each speaks for the target. Rivals are the best matches that surveys find elsewhere."""
+
+    first: float
+    latest: float
+    over_look_alikes: float
+    lifelong_over_look_alikes: float
+    over_rivals: float
+    first_over_rivals: float
+    unlike_scenery: float
+    over_scenery: float
+    best_colour: float
+    colour_over_usual: float
+    colour_over_surroundings: float
+    lifelong_colour_over_surroundings: float
+    first_colour_over_surroundings: float
+    tone: float
+    lifelong_tone: float
+    tone_over_usual: float
+    peak: float
+    inside: float
+    nearness: float
+    same_size: float
+    recency: float
+    bias: float = 1.0
+
+
+class Circumstances(NamedTuple):
+    """What is known of a box apart from its likeness to the target."""
+
+    peak: float
+    scenery: float
+    """Its best match in older pictures of the scene."""
+    inside: float
+    """The share of it that is in the frame."""
+    distance: float
+    """From the last box, in box sizes."""
+    growth: float
+    """The logarithm of its size over the last box's."""
+    frames_lost: int
+
+
+class Usual:
+    """A mean that starts as a plain average, from a guess worth `count` values, and then forgets slowly."""
+
+    def __init__(self, value: float = 1.0, count: int = 0, rate: float = 0.03) -> None:
+        self.value, self.count, self.rate = value, count, rate
+
+    def add(self, value: float) -> None:
+        self.count += 1
+        self.value += (value - self.value) * max(1 / self.count, self.rate)
+
+    def ratio(self, value: float, most: float = 1.2) -> float:
+        return min(max(value, 0.0) / max(self.value, 1e-6), most) if self.count else 1.0
+
+
+class Habits:
+    def __init__(self) -> None:
+        self.peak, self.colour, self.tone = Usual(), Usual(0.9, 2), Usual(0.08, 2)
+        self.rival, self.first_rival = Usual(0.4, 1, 0.1), Usual(0.4, 1, 0.1)
+
+    def evidence(self, seen: Likeness, given: Circumstances) -> Evidence:
+        """The caps keep one ample measure from making up for all the others."""
+        best = max(seen.best, seen.mean)
+        return Evidence(
+            seen.first,
+            seen.latest,
+            min(best - seen.look_alike, 0.3),
+            min(seen.lifelong - seen.look_alike, 0.3),
+            min(seen.mean - self.rival.value, 0.4),
+            min(seen.first - self.first_rival.value, 0.4),
+            min(0.4 - given.scenery, 0.0),
+            min(best - given.scenery, 0.3),
+            seen.best_colour,
+            self.colour.ratio(seen.mean_colour, 1.0),
+            seen.mean_colour - seen.surroundings_colour,
+            seen.lifelong_colour - seen.surroundings_colour,
+            seen.first_colour - seen.surroundings_colour,
+            -min(seen.tone_distance, 0.6),
+            -min(seen.lifelong_tone_distance, 0.6),
+            -min(seen.tone_distance / (self.tone.value + 0.02), 5.0),
+            math.log(max(self.peak.ratio(given.peak), 0.1)),
+            given.inside,
+            -math.log1p(given.distance / math.sqrt(1 + given.frames_lost)),
+            -min(abs(given.growth), 1.0),
+            -math.log1p(min(given.frames_lost, 100)),
+        )
+
+    def learn(self, seen: Likeness, peak: float) -> None:
+        self.peak.add(peak)
+        self.colour.add(seen.mean_colour)
+        self.tone.add(seen.tone_distance)
+
+    def note_rival(self, seen: Likeness) -> None:
+        self.rival.add(seen.mean)
+        self.first_rival.add(seen.first)

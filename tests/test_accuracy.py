@@ -1,0 +1,36 @@
+"""Accuracy floors on the first frames of a few real clips."""
+
+import functools
+import itertools
+
+import pytest
+
+from cvdeeptrack.evaluation import measure, track_frames
+from cvdeeptrack.evaluation.datasets import load_dataset
+from cvdeeptrack.evaluation.trackers import tracker_spec
+
+FRAMES = 100
+# Fast motion, a change of size, an occlusion, and a drone's view of a small target.
+CLIPS = {"otb": ["Deer", "Singer1", "Jogging-2"], "field": ["uav_wakeboard7"]}
+
+
+@functools.cache
+def footage(folder, name, length):
+    (clip,) = load_dataset(folder / name)
+    return list(itertools.islice(clip.frames(), length)), clip.truth[:length]
+
+
+@pytest.mark.parametrize(
+    ("name", "floor"),
+    [("dcf", 0.67), ("msnt", 0.67), ("dsf", 0.69), ("msnt:correlation=false", 0.52), ("msnt:paper", 0.35), ("dsf:paper", 0.45)],
+)
+def test_short_clips(data_dir, name, floor):
+    clips = [footage(data_dir / "clips" / kind, clip, FRAMES) for kind in CLIPS for clip in CLIPS[kind]]
+    assert measure([track_frames(tracker_spec(name).create(), *clip) for clip in clips])["auc"] >= floor
+
+
+@pytest.mark.parametrize("name", ["dcf", "msnt", "dsf"])
+def test_a_target_that_leaves_twice(data_dir, name):
+    run = track_frames(tracker_spec(name).create(), *footage(data_dir / "clips/longterm", "tld_pedestrian2", 220))
+    assert measure([run])["longterm_f"] >= 0.65
+    assert run.found[~run.visible].mean() < 0.2
