@@ -12,6 +12,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from cvdeeptrack import Box
+
 Frames = Sequence[np.ndarray]
 Case = tuple[Frames, np.ndarray]
 
@@ -105,6 +107,25 @@ def splice(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
     return LazyFrames(len(truth), draw), spliced
 
 
+def twin(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
+    """As `cover`, with a still copy of the target's first view standing well away from its path."""
+    height, width = frames[0].shape[:2]
+    x, y, w, h = Box(*truth[0]).pixels(width, height)
+    places = np.stack(np.meshgrid(np.linspace(0, width - w, 9), np.linspace(0, height - h, 7)), 2).reshape(-1, 2)
+    clearance = np.nanmin(np.abs((places[:, None] - truth[:, :2]) / (w, h)).max(axis=2), axis=1)
+    covered, edited = cover(frames, truth, other)
+    if clearance.max() < 1.5:
+        return covered, edited
+    left, top = places[np.where(clearance >= 1.5, clearance, np.inf).argmin()].astype(int)
+
+    def draw(index: int) -> np.ndarray:
+        frame = covered[index]
+        frame[top : top + h, left : left + w] = frames[0][y : y + h, x : x + w]
+        return frame
+
+    return LazyFrames(len(truth), draw), edited
+
+
 def disturb(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
     """Spells of blur, darkness and glare come and go at once. The target stays in view throughout."""
     smear = max(round(np.nanmean(truth[:, 2]) / 5), 2)
@@ -125,6 +146,8 @@ CASES: dict[str, Callable[[Frames, np.ndarray, Frames], Case]] = {
     "leave": leave,
     "cut": cut,
     "splice": splice,
+    "twin": twin,
+    "disturb": disturb,
 }
 
 

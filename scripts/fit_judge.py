@@ -19,7 +19,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.cases import CASES, LONGEST_GAP, Case, disturb
+from benchmarks.cases import CASES, LONGEST_GAP, Case
 from benchmarks.common import clips
 from cvdeeptrack import Estimate, Frame
 from cvdeeptrack.boxes import iou
@@ -47,7 +47,7 @@ def versions(clip: Clip, unrelated: Clip) -> Iterator[Case]:
     yield from ((frames[::step], truth[::step]) for step in (1, -1, 3))
     if not np.isnan(truth[:EDITED_FRAMES]).any():
         other = list(itertools.islice(unrelated.frames(), LONGEST_GAP))
-        for edit in (*CASES.values(), disturb):
+        for edit in CASES.values():
             yield edit(frames[:EDITED_FRAMES], truth[:EDITED_FRAMES], other)
 
 

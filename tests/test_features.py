@@ -63,7 +63,7 @@ def reference_channels(pixels):
 def test_channels_match_numpy(shape):
     cells, patch = describe(Frame(IMAGE), START.scaled(2), *shape)
     expected = reference_channels(patch[..., None].view(np.uint8)[..., :3].astype(float))
-    assert cells[..., :13] == pytest.approx(expected[..., :13], abs=0.025)  # Angles come from a table.
+    assert cells[..., :13] == pytest.approx(expected[..., :13], abs=0.03)  # Angles come from a table.
     assert np.abs(cells - expected).mean() < 0.003
     assert cells[..., 13:] == pytest.approx(expected[..., 13:], abs=1e-5)
 

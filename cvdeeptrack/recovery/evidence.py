@@ -19,6 +19,8 @@ class Evidence(NamedTuple):
     first_over_rivals: float
     unlike_scenery: float
     over_scenery: float
+    lifelong_over_scenery: float
+    unlike_a_twin: float
     best_colour: float
     colour_over_usual: float
     colour_over_surroundings: float
@@ -81,6 +83,8 @@ class Habits:
             min(seen.first - self.first_rival.value, 0.4),
             min(0.4 - given.scenery, 0.0),
             min(best - given.scenery, 0.3),
+            min(seen.lifelong - given.scenery + 0.25, 0.0),
+            min(0.6 - max(given.scenery, seen.look_alike), 0.0),
             seen.best_colour,
             self.colour.ratio(seen.mean_colour, 1.0),
             seen.mean_colour - seen.surroundings_colour,

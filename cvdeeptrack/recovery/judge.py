@@ -118,7 +118,14 @@ class Judge:
         moves = box.distance(last) / size, math.log(box.size / size)
         given = Circumstances(peak, scenery, inside, *moves, self.motion.frames_lost)
         evidence = self.habits.evidence(view.likeness, given)
-        return evidence, -math.inf if view.blank else sum(map(operator.mul, evidence, WEIGHTS[situation])) + BIAS[SITUATIONS.index(situation)]
+        odds = _log_odds(evidence, situation)
+        if situation == REGAINING:  # A track that would be dropped again at once must not resume.
+            odds = min(odds, _log_odds(evidence, HOLDING))
+        return evidence, -math.inf if view.blank else odds
+
+
+def _log_odds(evidence: Evidence, situation: str) -> float:
+    return sum(map(operator.mul, evidence, WEIGHTS[situation])) + BIAS[SITUATIONS.index(situation)]
 
 
 def logistic(odds: float) -> float:

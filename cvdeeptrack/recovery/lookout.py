@@ -7,8 +7,8 @@ from ..frames import Frame
 from .judge import Assessment, Judge
 from .search import scan, tile_centre
 
-SIZES = (1.0, 1.0, 0.7, 1.0, 1.4, 0.0, 1.0, 0.5, 1.0, 2.0, 0.0)
-"""Of the last box, in turn; 0 stands for the first box's size."""
+SIZES = (1.0, 1.0, 0.72, 1.0, 1.4, 1.0, 1.0, 0.72, 1.0, 1.4, 0.5, 1.0, 2.0)
+"""Of a view's own box, in turn."""
 NEAR_FRAMES = 6
 WORTH_A_LOOK = -3.5
 """The log odds that a match needs before the method spends time on it."""
@@ -36,10 +36,10 @@ class Lookout:
         for _ in range(self.tiles):
             # A third of the tiles stay near: most targets come back about where they went.
             frames = self.frames_in_doubt if self.turn % 3 else min(self.frames_in_doubt, NEAR_FRAMES)
-            last, factor = motion.box, SIZES[self.turn % len(SIZES)]
-            sized = last.scaled(factor) if factor else motion.first.centred(last.cx, last.cy)
+            template, box = memory.template(self.turn)
+            sized = box.scaled(SIZES[self.turn % len(SIZES)]).centred(motion.box.cx, motion.box.cy)
             near = tile_centre(frame, sized, motion.reach(frames), self.turn)
-            matches.append(scan(frame, near, memory.template(self.turn), memory.shape, avoid)[1])
+            matches.append(scan(frame, near, template, memory.shape, avoid)[1])
             self.turn += 1
         self.frames_in_doubt += 1
         odds, box = max((self.judge.glance(frame, box), box) for box in matches)
@@ -53,7 +53,7 @@ class Lookout:
         memory, target = self.judge.memory, trusted.estimate.box
         turn = min(self.trusted_frames, FIRST_SURVEYS) - 1 + self.trusted_frames // SURVEY_PERIOD
         near = tile_centre(frame, target, SURVEY_REACH * target.size * (1 + turn % 2), turn)
-        _, box = scan(frame, near, memory.template(0), memory.shape, target)
+        _, box = scan(frame, near, memory.template(0)[0], memory.shape, target)
         other = memory.view(frame, box)
         # Something more like the first view than the track is may be the real target.
         if box.distance(target) > target.size / 2 and other.likeness.first < trusted.view.likeness.first + 0.1:

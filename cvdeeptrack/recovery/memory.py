@@ -48,6 +48,7 @@ class Likeness(NamedTuple):
 
 
 class View(NamedTuple):
+    box: Box
     rows: np.ndarray
     """Rows of 16: the cells less their mean and of unit length, that mean, then a histogram's roots."""
     blank: bool
@@ -59,7 +60,8 @@ class Memory:
         self.shape = rows, columns = grid_for(box, CELLS)
         self.views = np.zeros((_OTHERS + LOOK_ALIKES, rows * columns + 1 + COLOUR_ROWS, LANES), np.float32)
         self.keys = self.others = self.waited = self.age = 0
-        self.waiting: np.ndarray | None = None
+        self.boxes = {FIRST: box, MEAN: box}
+        self.waiting: View | None = None
         first = self.view(frame, box)
         self.blank = first.blank
         self.views[:SURROUNDINGS] = first.rows
@@ -69,14 +71,14 @@ class Memory:
         rows = np.empty(self.views.shape[1:], np.float32)
         counts = min(self.keys, KEY_VIEWS), min(self.others, LOOK_ALIKES)
         blank, likeness = _view(frame.layout, tuple(box.scaled(CONTEXT)), self.shape, self.views, counts, rows)
-        return View(rows, blank, Likeness(*likeness))
+        return View(box, rows, blank, Likeness(*likeness))
 
-    def template(self, turn: int) -> np.ndarray:
-        """A view to search for: mostly the mean, and in turn the first and the key views."""
-        if turn % 2 == 0:
-            return self.views[MEAN]
-        keys = min(self.keys, KEY_VIEWS)
-        return self.views[_KEYS + turn // 4 % keys if keys and turn % 4 == 3 else FIRST]
+    def template(self, turn: int) -> tuple[np.ndarray, Box]:
+        """A view to search for, and its box: mostly the mean, and in turn the first and the key views."""
+        keys, index = min(self.keys, KEY_VIEWS), MEAN
+        if turn % 2:
+            index = _KEYS + turn // 2 % keys if keys and turn % 6 != 1 else FIRST
+        return self.views[index], self.boxes[index]
 
     def follow(self, view: View, trusted: bool) -> None:
         self.views[LATEST] = view.rows
@@ -85,13 +87,14 @@ class Memory:
             return
         self.age += 1
         self.waited += 1
+        self.boxes[MEAN] = view.box
         _blend(self.views[MEAN], view.rows, MEAN_RATE)
         _blend(self.views[LIFELONG], view.rows, max(1 / (self.age + 10), LIFELONG_RATE))
         if self.waiting is not None and self.waited >= QUARANTINE:
             self._keep(self.waiting)
             self.waiting = None
         elif self.waiting is None and view.likeness.best < FAMILIAR:
-            self.waiting, self.waited = view.rows, 0
+            self.waiting, self.waited = view, 0
 
     def interrupt(self) -> None:
         self.waiting = None
@@ -100,10 +103,10 @@ class Memory:
         """Take a view that is known to be right, with no wait."""
         self.interrupt()
         if not view.blank:
-            self.views[LATEST] = view.rows
+            self.views[LATEST], self.boxes[MEAN] = view.rows, view.box
             _blend(self.views[MEAN], view.rows, ADOPTION_RATE)
             if view.likeness.best < FAMILIAR:
-                self._keep(view.rows)
+                self._keep(view)
 
     def note_look_alike(self, view: View) -> None:
         if view.likeness.look_alike < FAMILIAR:
@@ -115,8 +118,9 @@ class Memory:
         squares = sum(np.square(self.view(frame, side).rows) for side in sides)
         _blend(self.views[SURROUNDINGS], np.sqrt(squares / len(sides)), rate)
 
-    def _keep(self, rows: np.ndarray) -> None:
-        self.views[_KEYS + _slot(self.keys, KEY_VIEWS)] = rows
+    def _keep(self, view: View) -> None:
+        index = _KEYS + _slot(self.keys, KEY_VIEWS)
+        self.views[index], self.boxes[index] = view.rows, view.box
         self.keys += 1
 
 

@@ -16,7 +16,6 @@ WIDENING = 0.5
 
 class Motion:
     def __init__(self, box: Box) -> None:
-        self.first = box
         self.move_to(box)
 
     def move_to(self, box: Box) -> None:
