@@ -32,6 +32,8 @@ LONGEST_RUN, EDITED_FRAMES = 3000, 120
 PATIENCE = 30
 """Frames off a visible target before the tracker is started again."""
 PENALTY = 1e-4
+LENIENCY = {judge.HOLDING: 0.5, judge.REGAINING: -0.1, judge.ELSEWHERE: 0.2}
+"""Added to the log odds. A dropped track stops learning, so a wrong drop costs more than its own frame."""
 
 
 class LoggingJudge(judge.Judge):
@@ -74,7 +76,7 @@ def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
     return np.array(rows, np.float32)
 
 
-def fit(rows: np.ndarray) -> tuple[float, ...]:
+def fit(rows: np.ndarray, leniency: float) -> tuple[float, ...]:
     evidence, labels, shares = rows[:, :-3].astype(float), rows[:, -2], rows[:, -1] / rows[:, -1].sum()
     penalties = PENALTY * (evidence.std(axis=0) > 0) * np.maximum(evidence.var(axis=0) / 0.04, 1)
 
@@ -84,11 +86,13 @@ def fit(rows: np.ndarray) -> tuple[float, ...]:
         return loss, (shares * (expit(odds) - labels)) @ evidence + 2 * penalties * weights
 
     bounds = [(0, None)] * (evidence.shape[1] - 1) + [(None, None)]
-    return tuple(minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x.round(2).tolist())
+    weights = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    weights[-1] += leniency
+    return tuple(weights.round(2).tolist())
 
 
 def refit(rows: np.ndarray) -> Weights:
-    weights = {name: fit(rows[rows[:, -3] == index]) for index, name in enumerate(judge.SITUATIONS)}
+    weights = {name: fit(rows[rows[:, -3] == index], LENIENCY[name]) for index, name in enumerate(judge.SITUATIONS)}
     named = {name: dict(zip(judge.Evidence._fields, values, strict=True)) for name, values in weights.items()}
     judge.WEIGHTS_FILE.write_text(json.dumps(named, indent=1) + "\n", encoding="utf-8")
     return weights

@@ -21,6 +21,8 @@ _MEAN = (103.53, 116.28, 123.675)
 _SPREAD = (57.375, 57.12, 58.395)
 _PACKED_MEAN = sum(round(level) << 8 * channel for channel, level in enumerate(_MEAN))
 _BATCH_NORM_EPSILON = 1e-5
+SQRT_OFFSET = 1e-12
+"""Add this to a map before a square root: MKL takes a slow path for each zero."""
 
 
 def _on_pixels(layer: Layer) -> Layer:

@@ -16,10 +16,8 @@ class Evidence(NamedTuple):
     over_look_alikes: float
     lifelong_over_look_alikes: float
     over_rivals: float
-    first_over_rivals: float
     unlike_scenery: float
     over_scenery: float
-    lifelong_over_scenery: float
     unlike_a_twin: float
     best_colour: float
     colour_over_usual: float
@@ -69,7 +67,7 @@ class Usual:
 class Habits:
     def __init__(self) -> None:
         self.peak, self.colour, self.tone = Usual(), Usual(0.9, 2), Usual(0.08, 2)
-        self.rival, self.first_rival = Usual(0.4, 1, 0.1), Usual(0.4, 1, 0.1)
+        self.rival = Usual(0.4, 1, 0.1)
 
     def evidence(self, seen: Likeness, given: Circumstances) -> Evidence:
         """The caps keep one ample measure from making up for all the others."""
@@ -80,10 +78,8 @@ class Habits:
             min(best - seen.look_alike, 0.3),
             min(seen.lifelong - seen.look_alike, 0.3),
             min(seen.mean - self.rival.value, 0.4),
-            min(seen.first - self.first_rival.value, 0.4),
             min(0.4 - given.scenery, 0.0),
             min(best - given.scenery, 0.3),
-            min(seen.lifelong - given.scenery + 0.25, 0.0),
             min(0.6 - max(given.scenery, seen.look_alike), 0.0),
             seen.best_colour,
             self.colour.ratio(seen.mean_colour, 1.0),
@@ -107,4 +103,3 @@ class Habits:
 
     def note_rival(self, seen: Likeness) -> None:
         self.rival.add(seen.mean)
-        self.first_rival.add(seen.first)

@@ -7,7 +7,7 @@ import math
 from ..boxes import Box
 from ..frames import Frame
 
-MOMENTUM = 0.5
+MOMENTUM = 0.6
 SMOOTHING = 0.6
 COASTING = 0.9
 WIDENING = 0.5

@@ -14,14 +14,14 @@ from .lookout import Lookout
 from .motion import Motion
 
 # Chances of being on the target: under DOUBT the search runs, and over TRUST the memory learns.
-DOUBT, TRUST = 0.88, 0.8
-JUMP, LEAD = 0.6, 0.15
+DOUBT, TRUST = 0.82, 0.8
+JUMP, LEAD = 0.6, 0.07
 """A candidate elsewhere needs this chance, and this much more than the track has."""
 PROMISING = 0.15
 """A rejected candidate with this chance gets a second look on the next frame."""
-SHADOW = 0.2
+SHADOW = 0.28
 """While lost, the best guess moves along with a box of this chance."""
-PROBATION = 4
+PROBATION = 3
 """Frames after a recovery that are judged as strictly as the recovery was."""
 TILES = 2
 

@@ -32,43 +32,30 @@ FIRST_MOVES = np.array(
 )
 DECAY = 2.0
 RATE = 0.04
-INNER = 0.7
-OUTER = 1.3
+INNER, OUTER = 0.7, 1.3
+NOISE, LARGEST_MOVE = 0.01, 0.25
 LEVEL = 0.6
 SHARPNESS = 4.0
 _FINE = 32
-SURE = (-1, 0)
-LEARN = -1
-ANCHOR = 0
-TURN = 0
-RAW = 0.1
-EDGE = 0
 
 
 class ExtentEstimator(ScaleEstimator):
     layers = ("conv4_3", "conv3_3")
+    trust = (0.5, 0.5, 0.3, 0.2)
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
         super().__init__(backbone)
         maps = self.learn_mask([self.look(frame, moved(box, move)) for move in FIRST_MOVES], box, channels)
-        coverages = [_coverage(seen, box) for seen in maps]
-        for turns in range(1, 1 + TURN):
-            seen = self.look(frame, moved(box, FIRST_MOVES[turns]), turns)
-            maps.append(seen)
-            coverages.append(np.rot90(_coverage(seen, box).reshape(GRID, GRID), turns).ravel())
         inputs = torch.cat([_inputs(seen) for seen in maps])
-        inside = np.concatenate(coverages)
-        self.first_weights = self.weights = ridge(inputs, inputs.new_tensor(inside), DECAY)
+        inside = np.concatenate([_coverage(seen, box) for seen in maps])
+        self.weights = ridge(inputs, inputs.new_tensor(inside), DECAY)
         self.first_fit = move_between(box, self._fit(maps[0], box))
 
     def measure(self, seen: ScaleMap, box: Box) -> np.ndarray:
         move = move_between(box, self._fit(seen, box)) - self.first_fit
-        return move * np.interp(self.contrast, SURE, (0, 1))
+        return (move - move.clip(-NOISE, NOISE)).clip(-LARGEST_MOVE, LARGEST_MOVE)
 
     def learn(self, frame: Frame, seen: ScaleMap, box: Box) -> None:
-        if self.contrast < LEARN:
-            return
-        self.weights = self.weights.lerp(self.first_weights, ANCHOR)
         inside = _coverage(seen, box.scaled(INNER)) > 0.5
         sure = np.flatnonzero(inside | (_coverage(seen, box.scaled(OUTER)) < 0.5))
         inputs = _inputs(seen)[sure.tolist()]
@@ -80,8 +67,7 @@ class ExtentEstimator(ScaleEstimator):
         # A changed appearance lowers the contrast, which must not shrink the box.
         target = np.average(marks, weights=_coverage(seen, box.scaled(INNER)))
         background = np.average(marks, weights=1 - _coverage(seen, box.scaled(OUTER)))
-        self.contrast = target - background
-        marks = ((marks - background) / max(target - background, RAW)).reshape(GRID, GRID)
+        marks = ((marks - background) / max(target - background, 0.1)).reshape(GRID, GRID)
         marks = cv2.resize(marks, (_FINE, _FINE)).clip(0, 1)
         x, y, w, h = seen.window
         for _ in range(2):

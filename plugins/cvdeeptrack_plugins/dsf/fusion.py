@@ -8,38 +8,35 @@ from cvdeeptrack.boxes import Box
 from cvdeeptrack.filters.follower import Follower, Sighting
 from cvdeeptrack.frames import Frame
 
-from .locator import HeatMap
+from .locator import NEARNESS, HeatMap
 
-COARSE = 0.5
-FINE = 0.25
+# The heat's share in choosing a peak, and in placing it.
+COARSE, FINE = 0.5, 0.3
 FAR = 0.4
-PRIOR = 4.0
-NORM = 1.5
-FLOOR = 0.25
-GATE = 0.8
+"""In box sizes. The filter sees poorly away from its window's centre, so it looks again at such a peak."""
+HEAT_GAIN, LEAST_HEAT, LEAST_PEAK = 1.5, 0.25, 0.1
+GATE, GATE_STEEPNESS = 0.8, 5.0
 
 
-def fuse(follower: Follower, frame: Frame, around: Box, sighting: Sighting, seen: HeatMap) -> tuple[Sighting, float]:
+def fuse(
+    follower: Follower, frame: Frame, around: Box, sighting: Sighting, seen: HeatMap, hottest: Box
+) -> tuple[Sighting, float]:
     """The best sighting, moved to where both agree, and the filter's own response there."""
-    deep = seen.peak(around, PRIOR)
     looks = [sighting]
-    if _distance(deep, sighting.box) > FAR * around.size:
-        looks.append(follower.look(frame, deep))  # The filter sees poorly away from its window's centre.
+    if hottest.distance(sighting.box) > FAR * around.size:
+        looks.append(follower.look(frame, hottest))
+    gain = HEAT_GAIN * max(sighting.peak, LEAST_PEAK) / max(seen.at(hottest), LEAST_HEAT)
     scored = []
-    gain = NORM * max(sighting.peak, 0.1) / max(seen.at(deep), FLOOR) if NORM else 1.0
     for look in looks:
         count = len(look.response)
-        heat = seen.over(look.point(0, 0), (look.window.w / count, look.window.h / count), count)
-        heat *= gain
+        heat = seen.over(look.point(0, 0), (look.window.w / count, look.window.h / count), count) * gain
         coarse = look.response * (1 - COARSE) + heat * COARSE
         look.move_to_peak(coarse)
         best = look.peak
         # The heat chooses among the response's peaks, but would blur the chosen one's place.
-        look.move_to_peak(look.response * (1 - FINE) + heat * FINE - (GATE * best - coarse).clip(0) * 5)
+        outside = (GATE * best - coarse).clip(0) * GATE_STEEPNESS
+        look.move_to_peak(look.response * (1 - FINE) + heat * FINE - outside)
         own = (look.peak - FINE * gain * seen.at(look.box)) / (1 - FINE)
-        scored.append((best * math.exp(-PRIOR * (_distance(look.box, around) / seen.window.size) ** 2), look, own))
+        nearness = math.exp(-NEARNESS * (look.box.distance(around) / seen.window.size) ** 2)
+        scored.append((best * nearness, look, own))
     return max(scored, key=lambda entry: entry[0])[1:]
-
-
-def _distance(first: Box, second: Box) -> float:
-    return math.hypot(first.cx - second.cx, first.cy - second.cy)

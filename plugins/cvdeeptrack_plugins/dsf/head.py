@@ -9,6 +9,10 @@ from torch.nn import functional
 
 HIDDEN = 24
 LEAK = 0.1
+# For the first layer and the second.
+FIRST_SPREADS = (0.002, 0.03)
+ADAM_RATES = (0.002, 0.005)
+SGD_RATE, SGD_CLIP = 0.002, 10.0
 _TAPS = 9
 
 
@@ -21,9 +25,8 @@ class Head:
 
     def __init__(self, features: Tensor, rng: np.random.Generator) -> None:
         _, cells, channels = features.shape
-        self.weights = [
-            features.new_tensor(rng.normal(0, s, shape)) for shape, s in zip(((channels, HIDDEN), (HIDDEN, _TAPS)), INIT)
-        ]
+        layers = zip(FIRST_SPREADS, ((channels, HIDDEN), (HIDDEN, _TAPS)), strict=True)
+        self.weights = [features.new_tensor(rng.normal(0, spread, shape)) for spread, shape in layers]
         side = round(cells**0.5)
         numbers = np.pad(np.arange(cells).reshape(side, side), 1, constant_values=cells)
         windows = np.lib.stride_tricks.sliding_window_view(numbers, (3, 3))
@@ -69,16 +72,10 @@ class Optimiser:
             if self.adaptive:
                 self.means[index] = self.means[index].lerp(gradient, 0.3)
                 self.squares[index] = self.squares[index].lerp(gradient.square().add_(1e-16), 0.02)
-                rate = ADAM_RATE[index] * pace * (1 - 0.98**self.steps) ** 0.5
+                rate = ADAM_RATES[index] * pace * (1 - 0.98**self.steps) ** 0.5
                 weights[index] = weights[index].addcdiv(self.means[index], self.squares[index].sqrt(), value=-rate)
             else:
                 # Clipped, so that one odd frame cannot make a long run diverge.
                 gradient /= (gradient.norm() / SGD_CLIP).clamp(min=1)
                 self.means[index] = gradient.add_(self.means[index], alpha=0.9)
                 weights[index] = weights[index].add(self.means[index], alpha=-SGD_RATE * pace)
-
-
-ADAM_RATE = (0.002, 0.005)
-INIT = (0.002, 0.03)
-SGD_RATE = 0.002
-SGD_CLIP = 10.0

@@ -14,18 +14,32 @@ from torch import Tensor
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.features.patches import crop_packed
 from cvdeeptrack.frames import Frame
-from cvdeeptrack.networks.backbones import Backbone
+from cvdeeptrack.networks.backbones import SQRT_OFFSET, Backbone
 
 from .head import Head, Optimiser
 from .params import DSFParams
 
 STRIDE = 16
 SIGMA = 0.3
+"""Of the wanted heat, in box sides."""
 FIRST_STEPS = 30
-RECENT = 8
-OLDER = 24
-PACE = 0.15
-ELONGATION = 0.0
+RECENT, OLDER = 8, 24
+STEPS_PER_SAMPLE, PACE = 2, 0.15
+NEARNESS = 4.0
+"""A peak counts exp(-NEARNESS d^2) times, at d window sides from where the target was."""
+OWN_SHARE, OWN_NEARNESS = 0.5, 30.0
+_ENLARGEMENT = 8
+# Of the first frame: the target's offset in cells, mirroring, a turn in degrees, and a blur in pixels.
+VIEWS = (
+    (0.0, 0.0, False, 0, 0.0),
+    (0.5, -0.5, True, 0, 0.0),
+    (-0.75, 0.5, False, 0, 1.5),
+    (-0.5, -1.0, False, 20, 0.0),
+    (1.0, 0.5, False, -20, 0.0),
+    (0.3, 0.3, False, 60, 0.0),
+    (-0.3, 0.2, False, -60, 0.0),
+    (0.2, -0.4, False, 180, 0.0),
+)
 
 
 @dataclass
@@ -50,15 +64,20 @@ class HeatMap:
     def at(self, box: Box) -> float:
         return float(self.over((box.cx, box.cy), (1, 1), 1)[0, 0])
 
-    def peak(self, around: Box, prior: float) -> Box:
-        """`around` moved to the peak. `prior` marks down far peaks."""
+    def peak(self, around: Box, nearness: float = NEARNESS) -> Box:
+        """`around` moved to the peak."""
         x, y, w, h = self.window
-        count = len(self.heat) * 8
+        count = len(self.heat) * _ENLARGEMENT
         heat = cv2.resize(self.heat, (count, count), interpolation=cv2.INTER_LANCZOS4)
         xs, ys = x + (np.arange(count) + 0.5) * w / count, y + (np.arange(count) + 0.5) * h / count
-        near = np.outer(np.exp(-prior * ((ys - around.cy) / h) ** 2), np.exp(-prior * ((xs - around.cx) / w) ** 2))
+        near = np.outer(*np.exp(-nearness * np.square([(ys - around.cy) / h, (xs - around.cx) / w])))
         row, column = divmod(int(np.argmax(heat * near)), count)
         return around.centred(float(xs[column]), float(ys[row]))
+
+    def refined(self, box: Box) -> Box:
+        """Part of the way to the nearest peak. Taught the filter's box alone, the locator would drift with it."""
+        own = self.peak(box, OWN_NEARNESS)
+        return box.centred(box.cx + OWN_SHARE * (own.cx - box.cx), box.cy + OWN_SHARE * (own.cy - box.cy))
 
 
 Sample = tuple[Tensor, Tensor]
@@ -80,13 +99,13 @@ class Locator:
         self.first: list[Sample] = [(view.half(), label) for view, label in zip(features, labels, strict=True)]
         self.recent: deque[Sample] = deque(self.first[:1], RECENT)
         self.older: list[Sample] = self.first[:1]
-        self.seen = 0
+        self.seen = self.steps_owed = 0
 
     def window(self, box: Box) -> Box:
         context = self.params.locator_context
         if not self.params.square_window:
             return box.scaled(context)
-        return box.scaled(*(max(context * (box.size / side) ** (1 - ELONGATION), 1.5) for side in (box.w, box.h)))
+        return box.scaled(*(max(context * box.size / side, 1.5) for side in (box.w, box.h)))
 
     def look(self, frame: Frame, around: Box) -> HeatMap:
         window = self.window(around)
@@ -98,13 +117,17 @@ class Locator:
         sample = seen.features.half(), self._label(seen.window, box)
         self.recent.append(sample)
         self.seen += 1
+        self.steps_owed = STEPS_PER_SAMPLE
         if len(self.older) < OLDER:
             self.older.append(sample)
         elif self.rng.random() < max(OLDER / self.seen, 0.1):
             self.older[self.rng.integers(OLDER)] = sample
 
     def train(self) -> None:
-        """One step on the newest sample and one each of the first, recent and older ones."""
+        """One step, if any is owed, on the newest sample and one each of the first, recent and older ones."""
+        if not self.steps_owed:
+            return
+        self.steps_owed -= 1
         batch = [self.recent[-1]]
         batch += [group[self.rng.integers(len(group))] for group in (self.first, self.recent, self.older)]
         features, labels = (torch.stack(column) for column in zip(*batch, strict=True))
@@ -118,7 +141,7 @@ class Locator:
 
     def _features(self, patch: np.ndarray) -> Tensor:
         (maps,) = self.backbone(patch[None], "res4a")
-        features = maps.permute(0, 2, 3, 1).flatten(1, 2).add_(1e-12).sqrt_()
+        features = maps.permute(0, 2, 3, 1).flatten(1, 2).add_(SQRT_OFFSET).sqrt_()
         features -= features.mean(1, keepdim=True)
         return features.div_(features.square().mean().sqrt() + 1e-4)
 
@@ -135,7 +158,7 @@ class Locator:
         centred = self.window(box)
         cell = centred.w * STRIDE / self.pixels, centred.h * STRIDE / self.pixels
         views = []
-        for across, down, mirror, degrees, blur in VIEWS + MORE:
+        for across, down, mirror, degrees, blur in VIEWS:
             window = centred.centred(box.cx + across * cell[0], box.cy + down * cell[1])
             image = self._crop(frame, window)[..., None].view(np.uint8)
             target = ((self.pixels - STRIDE) / 2 - across * STRIDE, (self.pixels - STRIDE) / 2 - down * STRIDE)
@@ -147,13 +170,3 @@ class Locator:
                 image = cv2.GaussianBlur(image, (0, 0), blur)
             views.append((image.view(np.uint32)[..., 0], window))
         return views
-
-
-MORE = ((.3,.3,False,60,0),(-.3,.2,False,-60,0),(.2,-.4,False,180,0))
-VIEWS = (
-    (0, 0, False, 0, 0),
-    (0.5, -0.5, True, 0, 0),
-    (-0.75, 0.5, False, 0, 1.5),
-    (-0.5, -1.0, False, 20, 0),
-    (1.0, 0.5, False, -20, 0),
-)

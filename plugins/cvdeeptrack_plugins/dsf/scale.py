@@ -13,14 +13,13 @@ from torch.nn import functional
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.features.patches import crop_packed
 from cvdeeptrack.frames import Frame
-from cvdeeptrack.networks.backbones import Backbone
+from cvdeeptrack.networks.backbones import SQRT_OFFSET, Backbone
 
 from .mask import select_channels
 
 GRID = 8
 PIXELS = 8 * GRID
 CONTEXT = 1.8
-COLOUR = 0
 _CONV4_CHANNELS = 512
 _MASK_CROPS = 4
 _MASK_SIGMA = 0.35
@@ -41,28 +40,20 @@ class ScaleMap(NamedTuple):
 class ScaleEstimator(ABC):
     layers: ClassVar[tuple[str, ...]]
     """conv4_3, which is masked, then any others."""
+    trust: ClassVar[tuple[float, ...]]
+    """The share of each part of a measured move that is made, without a correlation filter."""
 
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         self.kept: Tensor | None = None
 
-    def window(self, box: Box) -> Box:
-        return box.scaled(CONTEXT)
-
-    def look(self, frame: Frame, around: Box, turns: int = 0) -> ScaleMap:
-        window = self.window(around)
+    def look(self, frame: Frame, around: Box) -> ScaleMap:
+        window = around.scaled(CONTEXT)
         parts = []
-        patch = np.rot90(crop_packed(frame, window, PIXELS, PIXELS), turns)
-        for maps in self.backbone(patch[None], *self.layers):
+        for maps in self.backbone(crop_packed(frame, window, PIXELS, PIXELS)[None], *self.layers):
             part = functional.avg_pool2d(maps, maps.shape[2] // GRID).permute(0, 2, 3, 1).flatten(0, 2)
             # Square roots, so that a few strong channels do not decide alone; then unit mean energy.
-            parts.append((part / (part.sum(1).mean() + 1e-6)).add_(1e-12).sqrt_())
-        if COLOUR and len(parts) > 1:
-            p = patch[::2, ::2].astype(np.int64)
-            bins = (p >> 5 & 7) | (p >> 10 & 0x38) | (p >> 15 & 0x1C0)
-            cell = np.add.outer(np.arange(32) // 4 * 8, np.arange(32) // 4)
-            counts = np.bincount((cell * 512 + bins).ravel(), minlength=64 * 512).reshape(64, 512)
-            parts.append(parts[0].new_tensor(np.sqrt(counts / 16) * COLOUR))
+            parts.append((part / (part.sum(1).mean() + 1e-6)).add_(SQRT_OFFSET).sqrt_())
         cells = torch.cat(parts, 1)
         return ScaleMap(window, cells if self.kept is None else cells.index_select(1, self.kept))
 

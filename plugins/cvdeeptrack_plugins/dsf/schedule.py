@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
-WEAK = 0.7
-CREDIT = 0.15
-MAX_CREDIT = 8.0
+from cvdeeptrack.recovery.evidence import Usual
+
+from .params import DSFParams
+
+WEAK_PEAK = 0.7
+WEAK_VERDICT = 0.4
+CREDIT, MAX_CREDIT = 0.15, 8.0
+"""Extra runs of the locator that each frame earns, and the most that can be saved."""
 
 
 class Schedule:
-    """The two networks take turns, so that no frame pays for both. A weak peak buys extra locator runs."""
+    """The two networks take turns, so that few frames pay for both. A weak peak buys extra locator runs."""
 
-    def __init__(self, interval: int) -> None:
-        self.interval = interval
+    def __init__(self, params: DSFParams) -> None:
+        self.params = params
+        self.interval = params.key_interval if params.correlation else 1
         self.frames = 0
-        self.usual_peak = 0.0
+        self.usual_peak, self.usual_verdict = Usual(0.0, rate=0.05), Usual(0.7, 20, 0.05)
         self.credit = MAX_CREDIT
+        self.confident = True
 
     def locator_due(self, peak: float) -> bool:
-        return self.frames % self.interval == 0 or (peak < WEAK * self.usual_peak and self.credit >= 1)
+        weak = peak < WEAK_PEAK * self.usual_peak.value
+        return self.frames % self.interval == 0 or (weak and self.credit >= 1)
 
-    def scale_due(self) -> bool:
-        return self.frames % self.interval == self.interval // 2
+    def scale_due(self, doubtful: bool) -> bool:
+        """Doubt often means that the shape is changing."""
+        return self.frames % self.interval == self.interval // 2 or (doubtful and self.frames % 2 == 0)
 
-    def advance(self, peak: float, located: bool) -> None:
-        extra = located and self.frames % self.interval != 0
+    def update_due(self) -> bool:
+        return self.confident and self.frames % self.params.update_interval == 0
+
+    def advance(self, peak: float, verdict: float | None) -> None:
+        extra = verdict is not None and self.frames % self.interval != 0
         self.credit = min(max(self.credit + CREDIT - extra, 0), MAX_CREDIT)
         self.frames += 1
-        self.usual_peak += (peak - self.usual_peak) * max(1 / self.frames, 0.05)
+        self.usual_peak.add(peak)
+        if verdict is not None:
+            self.confident = verdict >= max(self.params.min_peak, WEAK_VERDICT * self.usual_verdict.value)
+            self.usual_verdict.add(verdict)

@@ -23,12 +23,12 @@ RUNGS = 8
 DECAY = 0.01
 UPDATE_RUNG = 6
 RATE = 0.3
-SOFT = 0
 _TAPER = np.hanning(GRID + 2)[1:-1] ** 0.5
 
 
 class StepEstimator(ScaleEstimator):
     layers = ("conv4_3",)
+    trust = (1.0, 1.0, 1.0, 1.0)
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
         super().__init__(backbone)
@@ -42,7 +42,7 @@ class StepEstimator(ScaleEstimator):
 
     def measure(self, seen: ScaleMap, box: Box) -> np.ndarray:
         steps = ((_inputs([seen])[0] - self.mean) @ self.weights).cpu().numpy()
-        return (steps.clip(-SOFT, SOFT) if SOFT else steps.round().clip(-1, 1)) @ _STEPS
+        return steps.round().clip(-1, 1) @ _STEPS
 
     def learn(self, frame: Frame, seen: ScaleMap, box: Box) -> None:
         """A step towards fitting a crop on either side of the box; size and ratio take turns."""
