@@ -32,7 +32,7 @@ LONGEST_RUN, EDITED_FRAMES = 3000, 120
 PATIENCE = 30
 """Frames off a visible target before the tracker is started again."""
 PENALTY = 1e-4
-LENIENCY = {judge.HOLDING: 0.5, judge.REGAINING: -0.1, judge.ELSEWHERE: 0.2}
+LENIENCY = {judge.HOLDING: 0.8, judge.REGAINING: -0.1, judge.ELSEWHERE: 0.2}
 """Added to the log odds. A dropped track stops learning, so a wrong drop costs more than its own frame."""
 
 
