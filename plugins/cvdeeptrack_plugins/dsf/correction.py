@@ -11,8 +11,8 @@ from cvdeeptrack.boxes import Box
 
 from .moves import move_between, moved
 
-GAIN = (0.45, 0.45, 0.4, 0.4)
-LEAK = (0.35, 0.35, 0.15, 0.18)
+GAIN = (0.45, 0.45, 0.5, 0.5)
+LEAK = (0.35, 0.35, 0.2, 0.22)
 SURE_PEAK, MOST_LEAK = 0.33, 1.9
 LARGEST, HANDOVER = 0.2, 0.3
 

@@ -30,8 +30,8 @@ FIRST_MOVES = np.array(
         (0.05, -0.04, -0.22, -0.08),
     ]
 )
-DECAY = 2.0
-RATE = 0.04
+DECAY = 1.5
+RATE = 0.015
 INNER, OUTER = 0.7, 1.3
 NOISE, LARGEST_MOVE = 0.01, 0.25
 LEVEL = 0.6

@@ -14,7 +14,7 @@ from .locator import NEARNESS, HeatMap
 COARSE, FINE = 0.5, 0.3
 FAR = 0.4
 """In box sizes. The filter sees poorly away from its window's centre, so it looks again at such a peak."""
-HEAT_GAIN, LEAST_HEAT, LEAST_PEAK = 1.5, 0.25, 0.1
+HEAT_GAIN, LEAST_HEAT, LEAST_PEAK = 2.2, 0.25, 0.1
 GATE, GATE_STEEPNESS = 0.8, 5.0
 
 

@@ -24,7 +24,7 @@ SIGMA = 0.3
 """Of the wanted heat, in box sides."""
 FIRST_STEPS = 30
 RECENT, OLDER = 8, 24
-STEPS_PER_SAMPLE, PACE = 2, 0.15
+STEPS_PER_SAMPLE, PACE = 2, 0.08
 NEARNESS = 4.0
 """A peak counts exp(-NEARNESS d^2) times, at d window sides from where the target was."""
 OWN_SHARE, OWN_NEARNESS = 0.5, 30.0

@@ -23,7 +23,7 @@ class DSFParams(RecoveryParams, NetworkParams):
     key_interval: int = setting(4, "Frames between runs of each network while the filter is sure.", 1, 100)
 
     locator_pixels: int = setting(128, "The locator's crop side, rounded down to a multiple of 16.", 64, 448)
-    locator_context: float = setting(3.6, "The locator's crop side, in box sides.", 1.5, 8.0)
+    locator_context: float = setting(3.0, "The locator's crop side, in box sides.", 1.5, 8.0)
     square_window: bool = setting(True, "The locator's crop is square. Off: it has the box's shape.")
     locator_training: str = setting(
         "adam", '"adam" ignores negative heat on background; "sgd" is plain eq. 3.', choices=("adam", "sgd")

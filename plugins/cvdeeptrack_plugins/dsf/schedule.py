@@ -6,9 +6,9 @@ from cvdeeptrack.recovery.evidence import Usual
 
 from .params import DSFParams
 
-WEAK_PEAK = 0.7
+WEAK_PEAK = 0.85
 WEAK_VERDICT = 0.4
-CREDIT, MAX_CREDIT = 0.15, 8.0
+CREDIT, MAX_CREDIT = 0.3, 8.0
 """Extra runs of the locator that each frame earns, and the most that can be saved."""
 
 

@@ -1,4 +1,4 @@
-"""The default search: a correlation filter proposes particles, as eq. 7 allows, and the network weighs them."""
+"""The default search: a correlation filter proposes particles (eq. 7), and the network weighs them."""
 
 from __future__ import annotations
 
@@ -40,9 +40,10 @@ class Guide:
     def __init__(self, frame: Frame, box: Box, appearance: Appearance | None) -> None:
         self.follower, self.appearance = Follower(frame, box), appearance
         self.frames = 0
-        self.move_to(box)
+        self.filter_box = self.box = box
 
-    def move_to(self, box: Box) -> None:
+    def adopt(self, frame: Frame, box: Box) -> None:
+        self.follower.adopt(frame, box)
         self.filter_box = self.box = box
 
     def locate(self, frame: Frame, around: Box, doubtful: bool) -> GuidedEstimate:

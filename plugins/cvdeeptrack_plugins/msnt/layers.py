@@ -65,6 +65,8 @@ class Optimiser:
                 )  # fmt: skip
             self.steps += 1
             if self.steps % _FLUSH_PERIOD == 0:
-                # A dead unit's moments decay into subnormal numbers, which many CPUs multiply slowly.
+                # A dead unit's values decay into subnormal numbers, which many CPUs multiply slowly.
                 for moment in (*self.velocities, *self.powers):
                     torch.hardshrink(moment, 1e-24, out=moment)
+                for tensor in self.tensors:
+                    tensor.copy_(torch.hardshrink(tensor, 1e-12))

@@ -35,20 +35,20 @@ _GIVEN_BY_THE_PAPER = {
     "negative_memory": 1,
 }
 _LEFT_OPEN_BY_THE_PAPER = {
-    "context": 1.2,
+    "context": 1.15,
     "particles": 300,
-    "motion_spread": 0.18,
-    "momentum": 0.3,
+    "motion_spread": 0.2,
+    "momentum": 0.5,
     "size_spread": 0.025,
-    "temperature": 0.002,
+    "temperature": 0.02,
     "optimiser": "sgd",
-    "weight_decay": 0.03,
+    "weight_decay": 0.01,
     "batch": 48,
     "autoencoder_steps": 10,
     "first_steps": 60,
-    "update_steps": 3,
+    "update_steps": 2,
     "positive_spread": 0.01,
-    "negative_overlap": 0.6,
+    "negative_overlap": 0.4,
     "positive_share": 0.5,
     "first_share": 0.5,
     "positive_memory": 10,
@@ -107,7 +107,6 @@ class MSNTParams(RecoveryParams, NetworkParams):
     negatives: int = setting(8, "Samples away from it per update.", 1, 500)
     positive_spread: float = setting(0.11, "The positives' jitter, in box sides.", 0.0, 0.5)
     negative_spread: float = setting(0.5, "The negatives' jitter, in box sides.", 0.2, 2.0)
-    misfit_share: float = setting(0.0, "The share of their draws that err in size and shape instead.", 0.0, 1.0)
     negative_overlap: float = setting(0.5, "The most that a negative overlaps the target.", 0.0, 0.9)
     positive_memory: int = setting(40, "Updates whose positives are kept.", 1, 200)
     negative_memory: int = setting(20, "Updates whose negatives are kept.", 1, 200)

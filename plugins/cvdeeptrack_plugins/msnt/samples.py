@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cvdeeptrack.boxes import Box, iou_matrix
-from cvdeeptrack.filters.particles import Spread, copies, displaced, offsets_to, propagate
+from cvdeeptrack.filters.particles import Spread, copies, offsets_to, propagate
 
 from .params import MSNTParams
 
 POSITIVE_JITTER = Spread(1.0, 1.0, 1.2, 0.7)
 NEGATIVE_SIZE, NEGATIVE_SHAPE = 0.15, 0.075
-# Negatives on the target but of the wrong size or shape keep the box's sides from wandering.
-MISFIT = Spread(0.03, 0.03, 0.25, 0.25)
 # A box that overlaps the target less has a graded label of 0, and its offsets are not learnt.
 LEAST_OVERLAP = 0.3
 
@@ -38,8 +36,7 @@ def draw_positives(target: Box, count: int, params: MSNTParams, rng: np.random.G
 
 def draw_negatives(target: Box, count: int, params: MSNTParams, rng: np.random.Generator) -> np.ndarray:
     spread = Spread(params.negative_spread, params.negative_spread, NEGATIVE_SIZE, NEGATIVE_SHAPE)
-    spreads = np.where(rng.random((4 * count, 1)) < params.misfit_share, MISFIT, spread)
-    boxes = displaced(copies(target, 4 * count), rng.standard_normal(spreads.shape) * spreads)
+    boxes = propagate(copies(target, 4 * count), spread, rng)
     # Should too few be far enough, the rest are the least near; `label` goes by overlap anyway.
     excess = np.maximum(iou_matrix(boxes, target)[:, 0], params.negative_overlap)
     return boxes[np.argsort(excess, kind="stable")[:count]]

@@ -53,6 +53,6 @@ class TrackerMSNT(RecoveringTracker):
             self.appearance.follow(frame, estimate.box, estimate.verdict)
 
     def _adopt(self, frame: Frame, box: Box) -> None:
-        self.proposal.move_to(box)
+        self.proposal.adopt(frame, box)
         if self.appearance:
             self.appearance.remember(frame, box)

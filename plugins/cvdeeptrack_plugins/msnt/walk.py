@@ -28,13 +28,17 @@ class Posterior(Estimate):
 class RandomWalk:
     def __init__(self, box: Box, appearance: Appearance) -> None:
         self.appearance, self.params, self.rng = appearance, appearance.params, appearance.rng
-        self.move_to(box)
+        self.last = self._certain(box)
 
-    def move_to(self, box: Box) -> None:
-        self.last = Posterior(box, 1.0, particles=copies(box, self.params.particles), motion=(0.0, 0.0))
+    def adopt(self, frame: Frame, box: Box) -> None:
+        self.last = self._certain(box)
+
+    def _certain(self, box: Box) -> Posterior:
+        return Posterior(box, 1.0, particles=copies(box, self.params.particles), motion=(0.0, 0.0))
 
     def locate(self, frame: Frame, around: Box, doubtful: bool) -> Posterior:
         params, last = self.params, self.last
+        # Recovery passes another box when it has applied a motion of its own.
         across, down = last.motion if around == last.box else (0.0, 0.0)
         expected = around.centred(around.cx + params.momentum * across, around.cy + params.momentum * down)
         particles = carried(last.particles, last.box, expected)
