@@ -111,7 +111,9 @@ def twin(frames: Frames, truth: np.ndarray, other: Frames) -> Case:
     """As `cover`, with a still copy of the target's first view standing well away from its path."""
     height, width = frames[0].shape[:2]
     x, y, w, h = Box(*truth[0]).pixels(width, height)
-    places = np.stack(np.meshgrid(np.linspace(0, width - w, 9), np.linspace(0, height - h, 7)), 2).reshape(-1, 2)
+    places = np.stack(np.meshgrid(np.linspace(0, width - w, 9), np.linspace(0, height - h, 7)), 2).reshape(
+        -1, 2
+    )
     clearance = np.nanmin(np.abs((places[:, None] - truth[:, :2]) / (w, h)).max(axis=2), axis=1)
     covered, edited = cover(frames, truth, other)
     if clearance.max() < 1.5:

@@ -72,7 +72,14 @@ def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
                 misses = 0 if found and iou(tracker.result.box, box) > 0.1 else misses + visible
             for seen in LoggingJudge.log:
                 label = np.clip((iou(seen.estimate.box, box) - 0.1) / 0.2, 0, 1)
-                rows.append((*seen.evidence, judge.SITUATIONS.index(seen.situation), label, min(300 / len(truth), 1) ** 0.7))
+                rows.append(
+                    (
+                        *seen.evidence,
+                        judge.SITUATIONS.index(seen.situation),
+                        label,
+                        min(300 / len(truth), 1) ** 0.7,
+                    )
+                )
     return np.array(rows, np.float32)
 
 
@@ -92,7 +99,9 @@ def fit(rows: np.ndarray, leniency: float) -> tuple[float, ...]:
 
 
 def refit(rows: np.ndarray) -> Weights:
-    weights = {name: fit(rows[rows[:, -3] == index], LENIENCY[name]) for index, name in enumerate(judge.SITUATIONS)}
+    weights = {
+        name: fit(rows[rows[:, -3] == index], LENIENCY[name]) for index, name in enumerate(judge.SITUATIONS)
+    }
     named = {name: dict(zip(judge.Evidence._fields, values, strict=True)) for name, values in weights.items()}
     judge.WEIGHTS_FILE.write_text(json.dumps(named, indent=1) + "\n", encoding="utf-8")
     return weights

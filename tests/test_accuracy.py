@@ -22,7 +22,14 @@ def footage(folder, name, length):
 
 @pytest.mark.parametrize(
     ("name", "floor"),
-    [("dcf", 0.67), ("msnt", 0.67), ("dsf", 0.69), ("msnt:correlation=false", 0.52), ("msnt:paper", 0.35), ("dsf:paper", 0.45)],
+    [
+        ("dcf", 0.67),
+        ("msnt", 0.67),
+        ("dsf", 0.69),
+        ("msnt:correlation=false", 0.52),
+        ("msnt:paper", 0.35),
+        ("dsf:paper", 0.45),
+    ],
 )
 def test_short_clips(data_dir, name, floor):
     clips = [footage(data_dir / "clips" / kind, clip, FRAMES) for kind in CLIPS for clip in CLIPS[kind]]
@@ -31,6 +38,8 @@ def test_short_clips(data_dir, name, floor):
 
 @pytest.mark.parametrize("name", ["dcf", "msnt", "dsf"])
 def test_a_target_that_leaves_twice(data_dir, name):
-    run = track_frames(tracker_spec(name).create(), *footage(data_dir / "clips/longterm", "tld_pedestrian2", 220))
+    run = track_frames(
+        tracker_spec(name).create(), *footage(data_dir / "clips/longterm", "tld_pedestrian2", 220)
+    )
     assert measure([run])["longterm_f"] >= 0.65
     assert run.found[~run.visible].mean() < 0.2

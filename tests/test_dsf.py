@@ -34,18 +34,24 @@ def test_ridge_solves_equation_1(rng, device):
 def test_the_fast_importances_match_masking_each_channel(rng, device):
     cells, heat = (torch.tensor(rng.random(shape), device=device) for shape in ((64, 512), 64))
     weights = mask.ridge(cells, heat, 0.5)
-    one_by_one = [((cells * kept) @ weights - heat).square().sum().item() for kept in 1 - torch.eye(512).to(cells)]
+    one_by_one = [
+        ((cells * kept) @ weights - heat).square().sum().item() for kept in 1 - torch.eye(512).to(cells)
+    ]
     assert mask.importances(cells, heat, weights).tolist() == pytest.approx(one_by_one)
     assert mask.select_channels(cells, heat, 300).tolist() == sorted(np.argsort(one_by_one)[-300:])
 
 
 def test_the_head_and_its_gradients_match_convolutions_and_autograd(rng, device):
-    features, labels = (torch.tensor(rng.normal(0, 1, shape), device=device) for shape in ((3, 25, 10), (3, 25)))
+    features, labels = (
+        torch.tensor(rng.normal(0, 1, shape), device=device) for shape in ((3, 25, 10), (3, 25))
+    )
     model = head.Head(features, rng)
     first, second = (weight.clone().requires_grad_() for weight in model.weights)
     with torch.enable_grad():
         hidden = functional.conv2d(features.transpose(1, 2).reshape(3, 10, 5, 5), first.T[..., None, None])
-        heat = functional.conv2d(functional.leaky_relu(hidden, head.LEAK), second.reshape(1, -1, 3, 3), padding=1)
+        heat = functional.conv2d(
+            functional.leaky_relu(hidden, head.LEAK), second.reshape(1, -1, 3, 3), padding=1
+        )
         expected = torch.autograd.grad((heat.flatten(1) - labels).square().sum() / 2 / 3, (first, second))
     torch.testing.assert_close(model(features), heat.flatten(1))
     torch.testing.assert_close(model.gradients(features, labels), list(expected))
@@ -92,7 +98,13 @@ def test_the_paper_updates_periodically_unless_the_peak_is_under_a_tenth():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"mask_channels": 512}, {"scale_estimator": False}, {"locator": False}, {"correlation": False}, {"precision": "float32"}],
+    [
+        {"mask_channels": 512},
+        {"scale_estimator": False},
+        {"locator": False},
+        {"correlation": False},
+        {"precision": "float32"},
+    ],
     ids=str,
 )
 def test_each_ablation_tracks(settings, device):

@@ -79,7 +79,9 @@ def test_the_autoencoder_cost_and_its_gradient_match_numpy(rng, device):
 
 
 def test_sparsity_costs_least_at_its_target_and_is_finite_for_dead_or_loud_units():
-    costs = {level: sparsity_cost(torch.full((4, 3), level), 0.05).item() for level in (0.0, 0.04, 0.05, 0.06, 7.0)}
+    costs = {
+        level: sparsity_cost(torch.full((4, 3), level), 0.05).item() for level in (0.0, 0.04, 0.05, 0.06, 7.0)
+    }
     assert np.isfinite(list(costs.values())).all()
     assert min(costs, key=costs.get) == 0.05
 
@@ -115,7 +117,9 @@ def test_the_optimiser_matches_the_textbook(rng, device, method, loudness):
         else:
             first, second = ADAM_BETAS
             velocity, power = first * velocity + (1 - first) * slope, second * power + (1 - second) * slope**2
-            weight = weight * 0.995 - 0.01 * velocity / (1 - first**step) / np.sqrt(power / (1 - second**step))
+            weight = weight * 0.995 - 0.01 * velocity / (1 - first**step) / np.sqrt(
+                power / (1 - second**step)
+            )
     np.testing.assert_allclose(numbers(layer)[0], weight, atol=1e-5)
 
 
@@ -182,7 +186,9 @@ def test_labels_follow_overlap_and_offsets_lead_to_the_target():
 def test_the_paper_preset_starts_with_10_positives_and_100_negatives(rng):
     params = MSNTParams("paper", network="small", first_steps=1, autoencoder_steps=0)
     appearance = Appearance(Frame(render(START)), START, params, CPU, rng)
-    kept = [memory.samples.labels[: memory.first, 0] for memory in (appearance.positives, appearance.negatives)]
+    kept = [
+        memory.samples.labels[: memory.first, 0] for memory in (appearance.positives, appearance.negatives)
+    ]
     assert [labels.tolist() for labels in kept] == [[1] * 10, [0] * 100]
     assert iou_matrix(draw_negatives(START, 100, PAPER, rng), START).max() <= PAPER.negative_overlap
 

@@ -44,7 +44,10 @@ def cache(tmp_path, monkeypatch):
         "spare.weight": types.SimpleNamespace(data_offsets=(0, 4000), shape=[1000]),
         "used.weight": types.SimpleNamespace(data_offsets=(4000, 4048), shape=[3, 4]),
     }
-    index, files = types.SimpleNamespace(tensors=entries), types.SimpleNamespace(open=lambda *_, **__: Hub(model))
+    index, files = (
+        types.SimpleNamespace(tensors=entries),
+        types.SimpleNamespace(open=lambda *_, **__: Hub(model)),
+    )
     monkeypatch.setattr(huggingface_hub, "parse_safetensors_file_metadata", lambda *_, **__: index)
     monkeypatch.setattr(huggingface_hub, "HfFileSystem", lambda: files)
     monkeypatch.setattr(weights, "cache_folder", lambda: tmp_path / "cache")
@@ -133,7 +136,9 @@ def plain_resnet(maps, stored):
 def plain_vgg(maps, stored):
     for index in (0, 2, 5, 7, 10, 12, 14, 17, 19, 21):
         maps = functional.max_pool2d(maps, 2) if index in (5, 10, 17) else maps
-        maps = functional.conv2d(maps, stored[f"features.{index}.weight"], stored[f"features.{index}.bias"], 1, 1)
+        maps = functional.conv2d(
+            maps, stored[f"features.{index}.weight"], stored[f"features.{index}.bias"], 1, 1
+        )
         maps = maps.relu()
     return maps
 
@@ -143,12 +148,15 @@ def error(maps, expected):
 
 
 @pytest.mark.parametrize(
-    ("name", "source", "plain"), [("resnet50", weights.RESNET50, plain_resnet), ("vgg16", weights.VGG16, plain_vgg)]
+    ("name", "source", "plain"),
+    [("resnet50", weights.RESNET50, plain_resnet), ("vgg16", weights.VGG16, plain_vgg)],
 )
 def test_a_backbone_matches_the_published_network(name, source, plain, device):
     stored = {key: torch.tensor(array) for key, array in weights.load(source, weights.named_folder()).items()}
     rgb = PATCH[..., None].view(np.uint8)[..., 2::-1] / 255
-    normalised = torch.tensor((rgb - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float().permute(0, 3, 1, 2)
+    normalised = (
+        torch.tensor((rgb - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float().permute(0, 3, 1, 2)
+    )
     (maps,) = Backbone.choose(name, device.type, "float32")(PATCH, LAYERS[name])
     assert error(maps, plain(normalised, stored)) < 0.02
 
@@ -164,4 +172,6 @@ def test_int8_is_close_to_float32_at_each_size(name):
 
 def test_without_int8_the_backbone_is_float32(monkeypatch):
     monkeypatch.setattr(int8, "available", lambda: False)
-    assert Backbone.choose("vgg16", "cpu", "auto").trunk() is Backbone.choose("vgg16", "cpu", "float32").trunk()
+    assert (
+        Backbone.choose("vgg16", "cpu", "auto").trunk() is Backbone.choose("vgg16", "cpu", "float32").trunk()
+    )

@@ -25,7 +25,9 @@ def reference_view(frame, box):
     pattern = (cells - tone).ravel()
     blue, green, red = np.moveaxis(patch[..., None].view(np.uint8)[..., :3].astype(int) // 32, 2, 0)
     rows, columns = np.indices(patch.shape)
-    weights = np.maximum(0.8 - ((rows - 14.5) ** 2 + (columns - 14.5) ** 2) / 15**2, 0) * ((rows + columns + 1) % 2)
+    weights = np.maximum(0.8 - ((rows - 14.5) ** 2 + (columns - 14.5) ** 2) / 15**2, 0) * (
+        (rows + columns + 1) % 2
+    )
     colours = np.bincount((blue + 8 * green + 64 * red).ravel(), weights.ravel(), 512) / weights.sum()
     return pattern / np.sqrt(pattern @ pattern + 49 * memory.VARIANCE_FLOOR), tone, np.sqrt(colours)
 
@@ -56,7 +58,9 @@ def test_the_scan_matches_numpy(rng):
 
 def test_tiles_come_to_cover_the_frame():
     centres = [search.tile_centre(FIRST, START, 1000.0, turn) for turn in range(40)]
-    counts, *_ = np.histogram2d([box.cx for box in centres], [box.cy for box in centres], 4, [(0, 320), (0, 240)])
+    counts, *_ = np.histogram2d(
+        [box.cx for box in centres], [box.cy for box in centres], 4, [(0, 320), (0, 240)]
+    )
     assert counts.min() >= 1 and counts.sum() == 40
 
 
@@ -76,7 +80,9 @@ def test_a_new_view_is_kept_only_after_a_trusted_wait():
 def test_what_stood_beside_the_target_is_scenery_and_the_target_is_not():
     frame = Frame(paste(render(START), ELSEWHERE, seed=3))
     scenery, known = Scenery(frame, START), Memory(frame, START)
-    target, other = (scenery.match(box, known.view(frame, box).rows, known.shape) for box in (START, ELSEWHERE))
+    target, other = (
+        scenery.match(box, known.view(frame, box).rows, known.shape) for box in (START, ELSEWHERE)
+    )
     assert target < 0.4 and other > 0.7
 
 

@@ -23,5 +23,7 @@ def run(args: argparse.Namespace) -> int:
     folder = weights.fetch(args.folder)
     print(f"The weights are in {folder}")
     if args.folder:
-        print(f"To use them, set {weights.FOLDER_VARIABLE} or the tracker's `weights` setting to that folder.")
+        print(
+            f"To use them, set {weights.FOLDER_VARIABLE} or the tracker's `weights` setting to that folder."
+        )
     return 0

@@ -37,7 +37,9 @@ def _bin(pixel: int) -> np.uint32:
 
 
 @kernel
-def _learn(patch: np.ndarray, box: tuple, rate: float, histograms: np.ndarray, likelihood: np.ndarray) -> None:
+def _learn(
+    patch: np.ndarray, box: tuple, rate: float, histograms: np.ndarray, likelihood: np.ndarray
+) -> None:
     cx, cy = 1 + CELL * (box[0] + box[2] / 2), 1 + CELL * (box[1] + box[3] / 2)
     half_width, half_height = CELL * box[2] / 2, CELL * box[3] / 2
     margin = _MARGIN * (half_width + half_height)

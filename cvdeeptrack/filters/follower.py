@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +60,9 @@ class Follower:
     """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` changes the model."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        self.reach = tuple(max(SEARCH_AREA * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h))
+        self.reach = tuple(
+            max(SEARCH_AREA * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h)
+        )
         columns, rows = GRID / self.reach[0], GRID / self.reach[1]
         self.filter = CorrelationFilter(max(columns, 2), max(rows, 2), GRID / SEARCH_AREA * LABEL_SPREAD)
         self.colour = ColourModel()

@@ -68,7 +68,9 @@ def _vgg16(tensors: dict[str, Tensor]) -> list[Layer]:
     for stage, count in ((1, 2), (2, 2), (3, 3), (4, 3)):
         for index in range(1, count + 1):
             key, source = next(stored), layers[-1].name if layers else PIXELS
-            layer = Layer(f"conv{stage}_{index}", source, tensors[f"{key}.weight"], tensors[f"{key}.bias"], 1, 1)
+            layer = Layer(
+                f"conv{stage}_{index}", source, tensors[f"{key}.weight"], tensors[f"{key}.bias"], 1, 1
+            )
             layers.append(layer._replace(pool=2 if index == count and stage < 4 else 0))
     return [_on_pixels(layers[0]), *layers[1:]]
 
@@ -113,7 +115,9 @@ class Backbone:
 
     def _load(self) -> Trunk:
         source, build, _ = ARCHITECTURES[self.architecture]
-        layers = build({name: torch.tensor(array) for name, array in weights.load(source, self.folder).items()})
+        layers = build(
+            {name: torch.tensor(array) for name, array in weights.load(source, self.folder).items()}
+        )
         if self.quantised and int8.available():
             return int8.Int8Trunk(layers, json.loads(RANGES_FILE.read_text())[self.architecture])
         return Trunk(layers, self.device)

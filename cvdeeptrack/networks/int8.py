@@ -24,7 +24,9 @@ class Int8Trunk(Trunk):
         """`ranges` holds the largest magnitude to keep in each layer's output."""
         # value = (byte - zero) * scale
         self.coding = {PIXELS: (1.0, 0)} | {
-            layer.name: (ranges[layer.name] / 255, 0) if layer.relu else (ranges[layer.name] / 127, _SIGNED_ZERO)
+            layer.name: (ranges[layer.name] / 255, 0)
+            if layer.relu
+            else (ranges[layer.name] / 127, _SIGNED_ZERO)
             for layer in layers
         }
         self.scales: dict[str, Tensor] = {}

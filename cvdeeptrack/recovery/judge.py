@@ -8,13 +8,14 @@ from __future__ import annotations
 import json
 import math
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ..boxes import Box
 from ..frames import Frame
-from .evidence import Circumstances, Evidence, Habits, Usual
+from .evidence import Circumstances, Evidence, Habits
 from .memory import Memory, View
 from .motion import Motion
 from .scenery import Scenery
@@ -26,9 +27,6 @@ WEIGHTS = {
     situation: tuple(weights[term] for term in Evidence._fields)
     for situation, weights in json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")).items()
 }
-BIAS = (0, 0, 0)
-VERDICT = 2.0
-NEUTRAL_VERDICT = 0.7
 SCENERY_PERIOD = 6
 ORDINARY_SCENERY = 0.3
 HOPELESS = -2.0
@@ -38,16 +36,22 @@ FAIR_PEAK = 0.7
 
 @dataclass
 class Estimate:
-    """Where a method puts the target. Subclass it to carry features from `_locate` to `_learn`.
-
-    Both confidences are positive, on any scale: each is compared with its own running mean.
-    """
+    """Where a method puts the target. Subclass it to carry features from `_locate` to `_learn`."""
 
     box: Box
     peak: float
-    """The short-term model's confidence."""
+    """The short-term model's confidence: positive, on any scale, since it is compared with its own mean."""
     verdict: float | None = None
-    """A network's confidence that this is the target, on the frames where one ran."""
+    """A network's confidence from 0 to 1, on the frames where one ran. See `RecoveringTracker.deference`."""
+
+
+class Deference(NamedTuple):
+    """The log odds become `own_share` of the judge's own, plus `weight * (min(verdict, most) - neutral)`."""
+
+    own_share: float
+    weight: float
+    neutral: float
+    most: float = 1.0
 
 
 class Assessment(NamedTuple):
@@ -55,8 +59,8 @@ class Assessment(NamedTuple):
     view: View
     evidence: Evidence
     situation: str
-    verdict: float
-    """The latest one, over the usual."""
+    verdict: float | None
+    """The latest one."""
     scenery: float
     odds: float
 
@@ -71,29 +75,35 @@ class Assessment(NamedTuple):
 
 
 class Judge:
-    def __init__(self, frame: Frame, motion: Motion, verdict_weight: float) -> None:
-        self.motion, self.verdict_weight = motion, verdict_weight
-        self.memory, self.scenery, self.habits = Memory(frame, motion.box), Scenery(frame, motion.box), Habits()
-        self.usual_verdict = Usual(rate=0.05)
+    def __init__(self, frame: Frame, motion: Motion, deference: Mapping[str, Deference]) -> None:
+        self.motion, self.deference = motion, deference
+        self.memory, self.scenery, self.habits = (
+            Memory(frame, motion.box),
+            Scenery(frame, motion.box),
+            Habits(),
+        )
         self.frames = 0
-        self.last_verdict, self.last_scenery = 1.0, ORDINARY_SCENERY
+        self.last_verdict: float | None = None
+        self.last_scenery = ORDINARY_SCENERY
 
     def assess(self, frame: Frame, estimate: Estimate, situation: str) -> Assessment:
         box, peak = estimate.box, estimate.peak
         view = self.memory.view(frame, box)
-        verdict = self.last_verdict if estimate.verdict is None else self.usual_verdict.ratio(estimate.verdict)
-        support = VERDICT * (verdict - NEUTRAL_VERDICT) if self.usual_verdict.count else 0.0
+        verdict = self.last_verdict if estimate.verdict is None else estimate.verdict
         scenery = self.last_scenery if situation == HOLDING else ORDINARY_SCENERY
-        evidence, odds = self._weigh(frame, box, view, peak, scenery, situation)
-        if odds + support > HOPELESS and (situation != HOLDING or self.frames % SCENERY_PERIOD == 1):
+        evidence = self._evidence(frame, view, peak, scenery)
+        odds = -math.inf if view.blank else self._odds(evidence, verdict, situation)
+        if odds > HOPELESS and (situation != HOLDING or self.frames % SCENERY_PERIOD == 1):
             scenery = self.scenery.match(box, view.rows, self.memory.shape)
-            evidence, odds = self._weigh(frame, box, view, peak, scenery, situation)
-        return Assessment(estimate, view, evidence, situation, verdict, scenery, odds + support)
+            evidence = self._evidence(frame, view, peak, scenery)
+            odds = self._odds(evidence, verdict, situation)
+        return Assessment(estimate, view, evidence, situation, verdict, scenery, odds)
 
     def glance(self, frame: Frame, box: Box) -> float:
         """A candidate's log odds, were the method's confidence in it fair."""
         view, peak = self.memory.view(frame, box), FAIR_PEAK * self.habits.peak.value
-        return self._weigh(frame, box, view, peak, ORDINARY_SCENERY, ELSEWHERE)[1]
+        evidence = self._evidence(frame, view, peak, ORDINARY_SCENERY)
+        return -math.inf if view.blank else self._odds(evidence, None, ELSEWHERE)
 
     def accept(self, frame: Frame, seen: Assessment, trusted: bool) -> None:
         self.frames += 1
@@ -102,30 +112,26 @@ class Judge:
         if trusted:
             self.habits.learn(seen.view.likeness, seen.estimate.peak)
             self.scenery.follow(frame, seen.estimate.box)
-            if seen.estimate.verdict is not None:
-                self.usual_verdict.add(seen.estimate.verdict)
 
     def adopt(self, frame: Frame, box: Box) -> None:
         """Take a box that is known to be right."""
-        self.last_verdict, self.last_scenery = 1.0, ORDINARY_SCENERY
+        self.last_verdict, self.last_scenery = None, ORDINARY_SCENERY
         self.memory.adopt(self.memory.view(frame, box))
 
-    def _weigh(
-        self, frame: Frame, box: Box, view: View, peak: float, scenery: float, situation: str
-    ) -> tuple[Evidence, float]:
-        last, size = self.motion.box, self.motion.box.size
+    def _evidence(self, frame: Frame, view: View, peak: float, scenery: float) -> Evidence:
+        box, last, size = view.box, self.motion.box, self.motion.box.size
         inside = box.share_inside(frame.width, frame.height)
         moves = box.distance(last) / size, math.log(box.size / size)
         given = Circumstances(peak, scenery, inside, *moves, self.motion.frames_lost)
-        evidence = self.habits.evidence(view.likeness, given)
-        odds = _log_odds(evidence, situation)
-        if situation == REGAINING:  # A track that would be dropped again at once must not resume.
-            odds = min(odds, _log_odds(evidence, HOLDING))
-        return evidence, -math.inf if view.blank else odds
+        return self.habits.evidence(view.likeness, given)
 
-
-def _log_odds(evidence: Evidence, situation: str) -> float:
-    return sum(map(operator.mul, evidence, WEIGHTS[situation])) + BIAS[SITUATIONS.index(situation)]
+    def _odds(self, evidence: Evidence, verdict: float | None, situation: str) -> float:
+        odds = sum(map(operator.mul, evidence, WEIGHTS[situation]))
+        if verdict is not None and situation in self.deference:
+            own_share, weight, neutral, most = self.deference[situation]
+            odds = own_share * odds + weight * (min(verdict, most) - neutral)
+        # A track that would be dropped again at once must not resume.
+        return min(odds, self._odds(evidence, verdict, HOLDING)) if situation == REGAINING else odds
 
 
 def logistic(odds: float) -> float:

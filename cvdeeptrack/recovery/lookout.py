@@ -9,6 +9,7 @@ from .search import scan, tile_centre
 
 SIZES = (1.0, 1.0, 0.72, 1.0, 1.4, 1.0, 1.0, 0.72, 1.0, 1.4, 0.5, 1.0, 2.0)
 """Of a view's own box, in turn."""
+TILES = 2
 NEAR_FRAMES = 6
 WORTH_A_LOOK = -3.5
 """The log odds that a match needs before the method spends time on it."""
@@ -19,8 +20,8 @@ SURROUNDINGS_RATE = 0.3
 
 
 class Lookout:
-    def __init__(self, judge: Judge, tiles: int) -> None:
-        self.judge, self.tiles = judge, tiles
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
         self.trusted_frames = 0
         self.rest()
 
@@ -33,7 +34,7 @@ class Lookout:
         """The likeliest match in a few tiles, which lie further out the longer the doubt lasts."""
         motion, memory = self.judge.motion, self.judge.memory
         matches, self.lead = [self.lead] if self.lead else [], None
-        for _ in range(self.tiles):
+        for _ in range(TILES):
             # A third of the tiles stay near: most targets come back about where they went.
             frames = self.frames_in_doubt if self.turn % 3 else min(self.frames_in_doubt, NEAR_FRAMES)
             template, box = memory.template(self.turn)
@@ -56,7 +57,10 @@ class Lookout:
         _, box = scan(frame, near, memory.template(0)[0], memory.shape, target)
         other = memory.view(frame, box)
         # Something more like the first view than the track is may be the real target.
-        if box.distance(target) > target.size / 2 and other.likeness.first < trusted.view.likeness.first + 0.1:
+        if (
+            box.distance(target) > target.size / 2
+            and other.likeness.first < trusted.view.likeness.first + 0.1
+        ):
             memory.note_look_alike(other)
             self.judge.habits.note_rival(other.likeness)
         memory.note_surroundings(frame, target, SURROUNDINGS_RATE)

@@ -70,7 +70,9 @@ class Memory:
     def view(self, frame: Frame, box: Box) -> View:
         rows = np.empty(self.views.shape[1:], np.float32)
         counts = min(self.keys, KEY_VIEWS), min(self.others, LOOK_ALIKES)
-        blank, likeness = _view(frame.layout, tuple(box.scaled(CONTEXT)), self.shape, self.views, counts, rows)
+        blank, likeness = _view(
+            frame.layout, tuple(box.scaled(CONTEXT)), self.shape, self.views, counts, rows
+        )
         return View(box, rows, blank, Likeness(*likeness))
 
     def template(self, turn: int) -> tuple[np.ndarray, Box]:
@@ -173,7 +175,9 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
 
 
 @kernel
-def _view(layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts: tuple, out: np.ndarray) -> tuple:
+def _view(
+    layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts: tuple, out: np.ndarray
+) -> tuple:
     cells, end = shape[0] * shape[1], len(out)
     blank = _count_colours(extract(layout, window, out[:cells].reshape(*shape, LANES)), out[cells + 1 :])
     tone = splat(0.0)

@@ -45,7 +45,9 @@ class Picture(NamedTuple):
 
     def _within(self, box: Box) -> Box:
         scale = self.pixels.shape[1] / self.window.w
-        return Box((box.x - self.window.x) * scale, (box.y - self.window.y) * scale, box.w * scale, box.h * scale)
+        return Box(
+            (box.x - self.window.x) * scale, (box.y - self.window.y) * scale, box.w * scale, box.h * scale
+        )
 
 
 class Scenery:

@@ -28,12 +28,16 @@ def tile_centre(frame: Frame, around: Box, reach: float, turn: int) -> Box:
     return around.centred(*places)
 
 
-def scan(frame: Frame, near: Box, template: np.ndarray, shape: tuple[int, int], avoid: Box, tile: int = TILE) -> tuple[float, Box]:
+def scan(
+    frame: Frame, near: Box, template: np.ndarray, shape: tuple[int, int], avoid: Box, tile: int = TILE
+) -> tuple[float, Box]:
     """The best match for a view, at the size of `near` and in the tile around it, that is not on `avoid`."""
     rows, columns = shape
     left, width, tile_columns = _span(near.cx, near.w * CONTEXT / columns, columns, frame.width, tile)
     top, height, tile_rows = _span(near.cy, near.h * CONTEXT / rows, rows, frame.height, tile)
-    cells, _ = describe(frame, Box(left, top, width * tile_columns, height * tile_rows), tile_rows, tile_columns)
+    cells, _ = describe(
+        frame, Box(left, top, width * tile_columns, height * tile_rows), tile_rows, tile_columns
+    )
     avoided = ((avoid.cx - left) / width - columns / 2, (avoid.cy - top) / height - rows / 2)
     match, column, row = _best_match(cells, template, shape, avoided)
     return match, near.centred(left + (column + columns / 2) * width, top + (row + rows / 2) * height)
@@ -51,7 +55,9 @@ def _span(centre: float, cell: float, pattern: int, limit: int, tile: int) -> tu
 
 
 @kernel
-def _best_match(cells: np.ndarray, template: np.ndarray, shape: tuple, avoid: tuple) -> tuple[float, int, int]:
+def _best_match(
+    cells: np.ndarray, template: np.ndarray, shape: tuple, avoid: tuple
+) -> tuple[float, int, int]:
     """Normalised correlation at every shift, less a penalty for a different mean cell."""
     rows, columns = shape
     count, shifts = rows * columns, cells.shape[1] - columns + 1

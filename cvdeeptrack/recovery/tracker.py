@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..boxes import Box
 from ..frames import Frame
 from ..params import Params, setting
 from ..tracker import Result, Tracker
-from .judge import ELSEWHERE, HOLDING, REGAINING, Assessment, Estimate, Judge
+from .judge import ELSEWHERE, HOLDING, REGAINING, Assessment, Deference, Estimate, Judge
 from .lookout import Lookout
 from .motion import Motion
 
@@ -19,11 +20,10 @@ JUMP, LEAD = 0.6, 0.07
 """A candidate elsewhere needs this chance, and this much more than the track has."""
 PROMISING = 0.15
 """A rejected candidate with this chance gets a second look on the next frame."""
-SHADOW = 0.28
+SHADOW = 0.2
 """While lost, the best guess moves along with a box of this chance."""
 PROBATION = 3
 """Frames after a recovery that are judged as strictly as the recovery was."""
-TILES = 2
 
 
 class RecoveryParams(Params):
@@ -35,10 +35,8 @@ class RecoveringTracker(Tracker):
     """A plugin implements `_build`, `_locate` and `_learn`; this class decides when to call which."""
 
     Params = RecoveryParams
-    search_tiles: ClassVar[int] = 2
-    """Tiles scanned on each frame of doubt."""
-    verdict_weight: ClassVar[float] = 2.0
-    """Log odds for each unit of the verdict over its usual value."""
+    deference: ClassVar[Mapping[str, Deference]] = {}
+    """How a verdict counts in each of the judge's situations. Where none is given it does not."""
 
     @abstractmethod
     def _build(self, frame: Frame, box: Box) -> None:
@@ -60,8 +58,8 @@ class RecoveringTracker(Tracker):
 
     def _start(self, frame: Frame, box: Box) -> None:
         self._motion = Motion(box)
-        self._judge = Judge(frame, self._motion, self.verdict_weight)
-        self._lookout = Lookout(self._judge, TILES)
+        self._judge = Judge(frame, self._motion, self.deference)
+        self._lookout = Lookout(self._judge)
         self._doubtful, self._probation = False, 0
         self._build(frame, box)
 

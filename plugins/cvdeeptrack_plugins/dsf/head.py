@@ -73,7 +73,9 @@ class Optimiser:
                 self.means[index] = self.means[index].lerp(gradient, 0.3)
                 self.squares[index] = self.squares[index].lerp(gradient.square().add_(1e-16), 0.02)
                 rate = ADAM_RATES[index] * pace * (1 - 0.98**self.steps) ** 0.5
-                weights[index] = weights[index].addcdiv(self.means[index], self.squares[index].sqrt(), value=-rate)
+                weights[index] = weights[index].addcdiv(
+                    self.means[index], self.squares[index].sqrt(), value=-rate
+                )
             else:
                 # Clipped, so that one odd frame cannot make a long run diverge.
                 gradient /= (gradient.norm() / SGD_CLIP).clamp(min=1)

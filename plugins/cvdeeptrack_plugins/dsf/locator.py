@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -24,7 +23,7 @@ SIGMA = 0.3
 """Of the wanted heat, in box sides."""
 FIRST_STEPS = 30
 RECENT, OLDER = 8, 24
-STEPS_PER_SAMPLE, PACE = 2, 0.08
+STEPS_PER_SAMPLE = 2
 NEARNESS = 4.0
 """A peak counts exp(-NEARNESS d^2) times, at d window sides from where the target was."""
 OWN_SHARE, OWN_NEARNESS = 0.5, 30.0
@@ -59,7 +58,9 @@ class HeatMap:
                 [0, step[1] * down, (origin[1] - y) * down - 0.5],
             ]
         )
-        return cv2.warpAffine(self.heat, to_cells, (count, count), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+        return cv2.warpAffine(
+            self.heat, to_cells, (count, count), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        )
 
     def at(self, box: Box) -> float:
         return float(self.over((box.cx, box.cy), (1, 1), 1)[0, 0])
@@ -84,9 +85,7 @@ Sample = tuple[Tensor, Tensor]
 
 
 class Locator:
-    def __init__(
-        self, backbone: Backbone, params: DSFParams, frame: Frame, box: Box
-    ) -> None:
+    def __init__(self, backbone: Backbone, params: DSFParams, frame: Frame, box: Box) -> None:
         self.backbone, self.params, self.rng = backbone, params, np.random.default_rng(params.seed)
         self.pixels = params.locator_pixels // STRIDE * STRIDE
         patches, windows = zip(*self._first_views(frame, box), strict=True)
@@ -96,7 +95,9 @@ class Locator:
         self.optimiser = Optimiser(self.head, params.locator_training == "adam", params.weight_decay)
         for step in range(FIRST_STEPS):
             self.optimiser.step(features, labels, min(1, (step + 1) / 3, 2.1 - 2 * step / FIRST_STEPS))
-        self.first: list[Sample] = [(view.half(), label) for view, label in zip(features, labels, strict=True)]
+        self.first: list[Sample] = [
+            (view.half(), label) for view, label in zip(features, labels, strict=True)
+        ]
         self.recent: deque[Sample] = deque(self.first[:1], RECENT)
         self.older: list[Sample] = self.first[:1]
         self.seen = self.steps_owed = 0
@@ -131,7 +132,7 @@ class Locator:
         batch = [self.recent[-1]]
         batch += [group[self.rng.integers(len(group))] for group in (self.first, self.recent, self.older)]
         features, labels = (torch.stack(column) for column in zip(*batch, strict=True))
-        self.optimiser.step(features.float(), labels, PACE)
+        self.optimiser.step(features.float(), labels, self.params.update_pace)
 
     def _crop(self, frame: Frame, window: Box) -> np.ndarray:
         # A cell's receptive field is centred on its first pixel, so the crop starts nearly half a cell later.
@@ -151,7 +152,9 @@ class Locator:
         sigma = SIGMA / max(self.params.locator_context, 3)
         across = np.exp(-0.5 * ((centres - (box.cx - window.x) / window.w) / sigma) ** 2)
         down = np.exp(-0.5 * ((centres - (box.cy - window.y) / window.h) / sigma) ** 2)
-        return torch.tensor(np.outer(down, across).ravel().round(6), dtype=torch.float32, device=self.backbone.device)
+        return torch.tensor(
+            np.outer(down, across).ravel().round(6), dtype=torch.float32, device=self.backbone.device
+        )
 
     def _first_views(self, frame: Frame, box: Box) -> list[tuple[np.ndarray, Box]]:
         """Plain, mirrored, blurred and turned crops, with the target at different places within a cell."""
@@ -161,7 +164,10 @@ class Locator:
         for across, down, mirror, degrees, blur in VIEWS:
             window = centred.centred(box.cx + across * cell[0], box.cy + down * cell[1])
             image = self._crop(frame, window)[..., None].view(np.uint8)
-            target = ((self.pixels - STRIDE) / 2 - across * STRIDE, (self.pixels - STRIDE) / 2 - down * STRIDE)
+            target = (
+                (self.pixels - STRIDE) / 2 - across * STRIDE,
+                (self.pixels - STRIDE) / 2 - down * STRIDE,
+            )
             warp = cv2.getRotationMatrix2D(target, degrees, 1)
             if mirror:
                 warp[0] = -warp[0] + (0, 0, 2 * target[0])

@@ -26,7 +26,7 @@ class DSFParams(RecoveryParams, NetworkParams):
     locator_context: float = setting(3.0, "The locator's crop side, in box sides.", 1.5, 8.0)
     square_window: bool = setting(True, "The locator's crop is square. Off: it has the box's shape.")
     locator_training: str = setting(
-        "adam", '"adam" ignores negative heat on background; "sgd" is plain eq. 3.', choices=("adam", "sgd")
+        "adam", "Adam, or the paper's SGD with momentum.", choices=("adam", "sgd")
     )
     weight_decay: float = setting(1.5, "Lambda in eq. 3.", 0.0, 10.0)
     scale_method: str = setting(
@@ -35,6 +35,7 @@ class DSFParams(RecoveryParams, NetworkParams):
         choices=("extent", "steps"),
     )
     update_interval: int = setting(1, "Frames between training rounds.", 1, 1000)
+    update_pace: float = setting(0.04, "The locator's learning rate, over the first frame's.", 0.0, 1.0)
     min_peak: float = setting(0.1, "The locator's peak under which neither network is updated.", 0.0, 1.0)
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -47,5 +48,6 @@ class DSFParams(RecoveryParams, NetworkParams):
             "locator_training": "sgd",
             "scale_method": "steps",
             "update_interval": 5,
+            "update_pace": 0.15,
         },
     }

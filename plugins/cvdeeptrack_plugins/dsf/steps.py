@@ -34,7 +34,9 @@ class StepEstimator(ScaleEstimator):
         super().__init__(backbone)
         rungs = [sign * rung for rung in range(1, RUNGS + 1) for sign in (1, -1)]
         steps = np.array([(0, 0), *((rung, 0) for rung in rungs), *((0, rung) for rung in rungs)])
-        maps = self.learn_mask([self.look(frame, moved(box, -step @ _STEPS)) for step in steps], box, channels)
+        maps = self.learn_mask(
+            [self.look(frame, moved(box, -step @ _STEPS)) for step in steps], box, channels
+        )
         inputs = _inputs(maps)
         self.mean = inputs.mean(0)
         self.weights = ridge(inputs - self.mean, inputs.new_tensor(steps), DECAY)
@@ -55,4 +57,6 @@ class StepEstimator(ScaleEstimator):
 
 def _inputs(maps: list[ScaleMap]) -> Tensor:
     cells = torch.stack([seen.cells for seen in maps])
-    return functional.normalize((cells * cells.new_tensor(np.outer(_TAPER, _TAPER).reshape(-1, 1))).flatten(1))
+    return functional.normalize(
+        (cells * cells.new_tensor(np.outer(_TAPER, _TAPER).reshape(-1, 1))).flatten(1)
+    )

@@ -13,6 +13,7 @@ from cvdeeptrack.errors import InputError
 from cvdeeptrack.filters.follower import Follower, Sighting
 from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.devices import resolve_device, torch_guard
+from cvdeeptrack.recovery.judge import ELSEWHERE, HOLDING, REGAINING, Deference
 
 from .correction import handed_over, revised
 from .extent import ExtentEstimator
@@ -25,6 +26,12 @@ from .schedule import Schedule
 from .steps import StepEstimator
 
 SCALE_METHODS = {"extent": ExtentEstimator, "steps": StepEstimator}
+# The locator learns whatever is being held, so its praise counts for little until the learning stops.
+DEFERENCE = {
+    HOLDING: Deference(1.0, 5.0, 0.25, 0.45),
+    REGAINING: Deference(0.4, 9.0, 0.35),
+    ELSEWHERE: Deference(0.7, 4.5, 0.42),
+}
 _LEAST_CONFIDENCE = 1e-3
 
 
@@ -40,6 +47,7 @@ class TrackerDSF(RecoveringTracker):
     """A ResNet locator and a VGG scale estimator over a correlation filter: the most accurate tracker."""
 
     Params = DSFParams
+    deference = DEFERENCE
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__(parameters)

@@ -12,17 +12,25 @@ from cvdeeptrack.errors import InputError
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.networks.devices import resolve_device, torch_guard
 from cvdeeptrack.recovery import Estimate, RecoveringTracker
+from cvdeeptrack.recovery.judge import ELSEWHERE, HOLDING, REGAINING, Deference
 
 from .appearance import Appearance
 from .guide import Guide
 from .params import MSNTParams
 from .walk import RandomWalk
 
+DEFERENCE = {
+    HOLDING: Deference(1.0, 2.5, 0.4, 0.7),
+    REGAINING: Deference(0.75, 4.5, 0.45),
+    ELSEWHERE: Deference(1.0, 2.5, 0.5),
+}
+
 
 class TrackerMSNT(RecoveringTracker):
     """Sparse networks, trained as they track, weigh a particle filter. It needs no weights."""
 
     Params = MSNTParams
+    deference = DEFERENCE
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__(parameters)
