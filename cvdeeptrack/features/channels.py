@@ -129,8 +129,8 @@ def _fill_cells(patch: np.ndarray, cells: np.ndarray) -> None:
             _vote(lines, pixel_row, cells)
         for colour in range(3):
             for column in range(columns):
-                at = CELL * column
-                at = np.uint32(at if at < whole_blocks else at + whole_blocks + LANES - width)
+                pixel = CELL * column
+                at = np.uint32(pixel if pixel < whole_blocks else pixel + whole_blocks + LANES - width)
                 line = lines[2 + colour]
                 colours[colour, row, column] = (
                     line[at] + line[at + np.uint32(1)] + line[at + np.uint32(2)] + line[at + np.uint32(3)]

@@ -57,7 +57,7 @@ class Int8Trunk(Trunk):
 
     def convolve(self, layer: Layer, maps: Tensor, shortcut: Tensor | None) -> Tensor:
         inputs, rest = self.arguments(layer, maps.shape)
-        activation = ("relu" if layer.relu else "none", [], "")
+        activation: tuple[Any, ...] = ("relu" if layer.relu else "none", [], "")
         operator = torch.ops.onednn.qconv2d_pointwise
         if layer.shortcut is None:
             return operator.default(maps, *inputs, *rest, *activation)

@@ -158,7 +158,7 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
     for row in range(len(out)):
         store(splat(0.0), out, row)
     height, width = patch.shape
-    differing, weights = 0, 1e-9
+    differing, weights = np.int64(0), 1e-9
     for row in range(height):
         down = (2 * row + 1) / height - 1
         for column in range(row % 2, width, 2):
@@ -171,7 +171,7 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
             weights += weight
     for row in range(len(out)):
         store(sqrt(load(out, row) / weights), out, row)
-    return differing < 2
+    return bool(differing < 2)
 
 
 @kernel
@@ -203,5 +203,6 @@ def _view(
         first, mean, _cosine(out, views[LATEST], 0, cells), best, look_alike,
         first_colour, _cosine(out, views[MEAN], cells + 1, end), best_colour,
         _cosine(out, views[SURROUNDINGS], cells + 1, end), math.sqrt(total(change * change)),
-        _cosine(out, views[LIFELONG], 0, cells), _cosine(out, views[LIFELONG], cells + 1, end), math.sqrt(total(drift * drift)),
+        _cosine(out, views[LIFELONG], 0, cells), _cosine(out, views[LIFELONG], cells + 1, end),
+        math.sqrt(total(drift * drift)),
     )  # fmt: skip

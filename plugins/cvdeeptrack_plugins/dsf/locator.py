@@ -76,7 +76,7 @@ class HeatMap:
         return around.centred(float(xs[column]), float(ys[row]))
 
     def refined(self, box: Box) -> Box:
-        """Part of the way to the nearest peak. Taught the filter's box alone, the locator would drift with it."""
+        """Part of the way to the nearest peak, so that the locator does not learn the filter's drift."""
         own = self.peak(box, OWN_NEARNESS)
         return box.centred(box.cx + OWN_SHARE * (own.cx - box.cx), box.cy + OWN_SHARE * (own.cy - box.cy))
 
@@ -163,7 +163,7 @@ class Locator:
         views = []
         for across, down, mirror, degrees, blur in VIEWS:
             window = centred.centred(box.cx + across * cell[0], box.cy + down * cell[1])
-            image = self._crop(frame, window)[..., None].view(np.uint8)
+            image: np.ndarray = self._crop(frame, window)[..., None].view(np.uint8)
             target = (
                 (self.pixels - STRIDE) / 2 - across * STRIDE,
                 (self.pixels - STRIDE) / 2 - down * STRIDE,

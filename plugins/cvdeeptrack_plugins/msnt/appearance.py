@@ -20,7 +20,7 @@ from .params import MSNTParams
 from .samples import Memory, Samples, draw_negatives, draw_positives, label
 from .views import first_views
 
-SAMPLERS = {"channels": CellSampler, "grey": GreySampler}
+SAMPLERS: dict[str, type[CellSampler | GreySampler]] = {"channels": CellSampler, "grey": GreySampler}
 # Were a training map always cut to the target's size, its sharpness would give a sample's size away.
 RESOLUTION_JITTER = 0.15
 SAME_MODE_OVERLAP = 0.5
@@ -43,7 +43,7 @@ class Appearance:
     ) -> None:
         self.params, self.rng = params, rng
         architecture = choose_architecture(box, params.network)
-        self.sampler: CellSampler | GreySampler = SAMPLERS[params.features](architecture)
+        self.sampler = SAMPLERS[params.features](architecture)
         self.sampler.learn(frame, box)
         collected = [
             self._collect(view, target, params.first_positives, params.first_negatives)

@@ -15,13 +15,13 @@ from cvdeeptrack.recovery import Estimate
 
 from .appearance import Appearance, Judgement
 
-PROPOSAL = Spread(0.05, 0.05, 0.04, 0.04)
+PROPOSAL = Spread(0.09, 0.09, 0.07, 0.07)
 # How far the box goes from the filter's position, size and shape to the network's, and how quickly.
 TRUST = (0.5, 0.5, 0.7, 0.3)
 SMOOTHING = 0.4
 # A rival is another peak of at least this share of the highest. It wins by this much more confidence.
 RIVAL_HEIGHT = 0.7
-RIVAL_MARGIN = 0.15
+RIVAL_MARGIN = 0.2
 RIVAL_PARTICLES = 8
 MAX_RIVALS = 2
 
@@ -70,7 +70,6 @@ class Guide:
         if appearance is None:
             return None
         rivals = rival_peaks(sighting.response)
-        # Key frames fall between the frames that train, which evens out the time per frame.
         if not (doubtful or rivals or self.frames % appearance.params.key_period == 0):
             return None
 

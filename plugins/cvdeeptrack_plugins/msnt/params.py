@@ -44,7 +44,6 @@ _LEFT_OPEN_BY_THE_PAPER = {
     "optimiser": "sgd",
     "weight_decay": 0.01,
     "batch": 48,
-    "autoencoder_steps": 10,
     "first_steps": 60,
     "update_steps": 2,
     "positive_spread": 0.01,
@@ -68,10 +67,10 @@ class MSNTParams(RecoveryParams, NetworkParams):
         choices=("auto", *ARCHITECTURES, "none"),
     )
     features: str = setting("channels", "The network's input.", choices=("channels", "grey"))
-    context: float = setting(1.35, "The side of a patch, in sides of its box.", 1.0, 3.0)
+    context: float = setting(1.45, "The side of a patch, in sides of its box.", 1.0, 3.0)
 
     guided_particles: int = setting(24, "Particles around the filter's peak.", 1, 1000)
-    key_period: int = setting(3, "Frames between the network's looks at a clear peak.", 1, 100)
+    key_period: int = setting(2, "Frames between the network's looks at a clear peak.", 1, 100)
     particles: int = setting(48, "Particles in each round without the filter.", 1, 10_000)
     rounds: int = setting(2, "Rounds of ever narrower sampling per frame without the filter.", 1, 10)
     motion_spread: float = setting(0.25, "A particle's step, in square roots of the box's area.", 0.0, 2.0)
@@ -80,7 +79,7 @@ class MSNTParams(RecoveryParams, NetworkParams):
     temperature: float = setting(0.1, "A particle weighs exp(confidence / temperature).", 1e-4, 10.0)
     averaging: bool = setting(True, "Report the weighted mean of the best mode. Off: the best particle.")
 
-    autoencoder_steps: int = setting(4, "Steps per autoencoder; 0 skips the stage.", 0, 10_000)
+    autoencoder_steps: int = setting(10, "Steps per autoencoder; 0 skips the stage.", 0, 10_000)
     autoencoder_rate: float = setting(2e-3, "The autoencoders' learning rate.", 0.0, 0.1)
     sparsity_target: float = setting(0.05, "The mean activation wanted of a unit (rho).", 0.0, 1.0)
     sparsity_weight: float = setting(0.2, "The weight of sparsity in eq. 1 (mu).", 0.0, 100.0)
@@ -97,7 +96,7 @@ class MSNTParams(RecoveryParams, NetworkParams):
     update_rate: float = setting(1e-3, "The rate of those steps.", 0.0, 0.1)
     weight_decay: float = setting(0.1, "Each labelled step shrinks weights by this times the rate.", 0.0, 1.0)
     graded: bool = setting(True, "Label samples by their overlap with the target. Off: 0 or 1.")
-    regression: float = setting(1.5, "The weight of learning offsets to the target; 0 for none.", 0.0, 10.0)
+    regression: float = setting(2.2, "The weight of learning offsets to the target; 0 for none.", 0.0, 10.0)
 
     views: int = setting(8, "Views of the first frame: itself, then turned, blurred or mirrored.", 1, 32)
     blend: float = setting(0.5, "The largest share of background mixed into a sample.", 0.0, 1.0)
@@ -105,7 +104,7 @@ class MSNTParams(RecoveryParams, NetworkParams):
     first_negatives: int = setting(16, "Samples away from it in each view.", 1, 500)
     positives: int = setting(16, "Samples near the target per update.", 1, 500)
     negatives: int = setting(8, "Samples away from it per update.", 1, 500)
-    positive_spread: float = setting(0.11, "The positives' jitter, in box sides.", 0.0, 0.5)
+    positive_spread: float = setting(0.1, "The positives' jitter, in box sides.", 0.0, 0.5)
     negative_spread: float = setting(0.5, "The negatives' jitter, in box sides.", 0.2, 2.0)
     negative_overlap: float = setting(0.5, "The most that a negative overlaps the target.", 0.0, 0.9)
     positive_memory: int = setting(40, "Updates whose positives are kept.", 1, 200)

@@ -20,7 +20,7 @@ from .params import MSNTParams
 from .walk import RandomWalk
 
 DEFERENCE = {
-    HOLDING: Deference(1.0, 2.5, 0.4, 0.7),
+    HOLDING: Deference(1.0, 2.5, 0.3, 0.7),
     REGAINING: Deference(0.75, 4.5, 0.45),
     ELSEWHERE: Deference(1.0, 2.5, 0.5),
 }
