@@ -1,4 +1,4 @@
-"""How kernels are compiled: cached on disk, with the GIL released."""
+"""How kernels are compiled: cached on disk, and with the GIL released unless they are brief."""
 
 from __future__ import annotations
 
@@ -32,14 +32,19 @@ def _fingerprint(module: str) -> int:
     return zlib.crc32(Path(members["__file__"]).read_bytes(), seed)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls."""
     # Numba's cache watches only the kernel's own file, so an upgrade of a callee would go unnoticed.
     function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(nogil=nogil, **_OPTIONS)(function))
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel of microseconds. It keeps the GIL: getting that back from another thread takes longer."""
+    return kernel(function, nogil=False)
 
 
 def inner(function: Function) -> Function:

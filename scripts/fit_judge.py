@@ -32,6 +32,8 @@ LONGEST_RUN, EDITED_FRAMES = 3000, 120
 PATIENCE = 30
 """Frames off a visible target before the tracker is started again."""
 PENALTY = 1e-4
+LEAST_WEIGHTS = {"bias": None, "first_over_scenery": 10.0}
+"""A track that settles on scenery is rare here, since it is restarted, but in use it never ends."""
 LENIENCY = {judge.HOLDING: 0.8, judge.REGAINING: -0.1, judge.ELSEWHERE: 0.2}
 """Added to the log odds. A dropped track stops learning, so a wrong drop costs more than its own frame."""
 
@@ -92,7 +94,7 @@ def fit(rows: np.ndarray, leniency: float) -> tuple[float, ...]:
         loss = shares @ (np.logaddexp(0, odds) - labels * odds) + penalties @ weights**2
         return loss, (shares * (expit(odds) - labels)) @ evidence + 2 * penalties * weights
 
-    bounds = [(0, None)] * (evidence.shape[1] - 1) + [(None, None)]
+    bounds = [(LEAST_WEIGHTS.get(term, 0.0), None) for term in judge.Evidence._fields]
     weights = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     weights[-1] += leniency
     return tuple(weights.round(2).tolist())

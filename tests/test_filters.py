@@ -10,8 +10,8 @@ from scipy import ndimage
 from cvdeeptrack import jit
 from cvdeeptrack.boxes import iou
 from cvdeeptrack.features.channels import describe
-from cvdeeptrack.filters import fourier, scale
-from cvdeeptrack.filters.colour import ColourModel, mix_in
+from cvdeeptrack.filters import colour, correlation, fourier, scale
+from cvdeeptrack.filters.colour import ColourModel, count_colours, project
 from cvdeeptrack.filters.correlation import GRID, CorrelationFilter, find_peak
 from cvdeeptrack.filters.follower import Follower
 from cvdeeptrack.frames import Frame
@@ -20,6 +20,17 @@ from cvdeeptrack.testing.scenes import START, render
 CENTRES = np.arange(GRID) - (GRID - 1) / 2
 FREQUENCIES = np.arange(1 - GRID // 2, GRID // 2)
 OMEGAS = 2 * np.pi * FREQUENCIES / GRID
+
+# Only kernels call these, so they have no entry from Python.
+respond, fit_filter, mix_in, multiply = (
+    numba.njit(**jit._OPTIONS)(function.py_func)
+    for function in (
+        correlation.respond,
+        correlation.fit_filter,
+        colour.mix_in,
+        fourier._multiply_transposing,
+    )
+)
 
 
 def transform(cells, positions=CENTRES):
@@ -41,7 +52,7 @@ def windowed_spectrum(cells):
 def test_the_spectrum_is_a_fourier_transform(rng):
     cells = rng.random((GRID, GRID, 16), np.float32)
     expected = windowed_spectrum(cells)[:, FREQUENCIES >= 0]
-    CorrelationFilter(10, 10, 1.0).respond(cells)
+    respond(CorrelationFilter.empty(10, 10, 1.0), cells, np.empty((GRID, GRID), np.float32))
     packed = cells[:, 0::2] + 1j * cells[:, 1::2]
     assert packed[0::2] == pytest.approx(expected[FREQUENCIES >= 0], abs=1e-4)
     assert packed[1::2] == pytest.approx(expected[FREQUENCIES <= 0][::-1], abs=1e-4)
@@ -51,7 +62,7 @@ def test_the_spectrum_is_a_fourier_transform(rng):
 def test_learning_and_responding_match_numpy(rng, steps):
     taught, shown = rng.random((2, GRID, GRID, 16), np.float32)
     across, down, sigma, stiffness = 1.3, -2.0, 0.9, 0.5
-    model = CorrelationFilter(9, 9, sigma)
+    model = CorrelationFilter.empty(9, 9, sigma)
     support = np.arange(len(model.mask)) - (len(model.mask) - 1) / 2
     height = np.sqrt(2 * np.pi) * sigma * np.exp(-0.5 * (OMEGAS * sigma) ** 2)
     label = np.outer(height * np.exp(-1j * OMEGAS * down), height * np.exp(-1j * OMEGAS * across))[..., None]
@@ -63,9 +74,11 @@ def test_learning_and_responding_match_numpy(rng, steps):
         template = transform(transform_back(template, support) * model.mask[..., None], support)
     expected = transform_back(windowed_spectrum(shown) * template.conj(), np.arange(GRID) - GRID // 2).sum(2)
 
-    model.respond(taught)
-    model.learn(taught, across, down, stiffness, steps)
-    assert model.respond(shown) == pytest.approx(expected, abs=1e-3 * np.abs(expected).max())
+    response = np.empty((GRID, GRID), np.float32)
+    respond(model, taught, response)
+    fit_filter(model, taught, across, down, stiffness, steps)
+    respond(model, shown, response)
+    assert response == pytest.approx(expected, abs=1e-3 * np.abs(expected).max())
 
 
 def test_the_peak_of_a_gaussian_is_found_between_cells():
@@ -87,13 +100,13 @@ def test_the_colour_model_matches_numpy():
         np.bincount(bins.ravel(), weights.ravel(), 4096) / weights.sum()
         for weights in (used * inside * (1 - 0.4 * (across**2 + down**2)), 1.0 * used * ~inside)
     )
-    model = ColourModel()
-    model.learn(patch, (15.0, 15.0, 10.0, 10.0), 1.0)
+    model = ColourModel.empty()
+    count_colours(model, patch, (15.0, 15.0, 10.0, 10.0), 1.0)
     assert model.likelihood == pytest.approx((target + 3e-5) / (target + background + 1e-4), abs=1e-4)
 
     pixels = model.likelihood[bins[1:-1, 1:-1]]
     cells = np.mean([pixels[y::4, x::4] for y, x in ((1, 0), (0, 2), (2, 3), (3, 1))], axis=0)
-    assert model.project(patch)[1:, 1:] == pytest.approx(cells.cumsum(0).cumsum(1), rel=1e-4)
+    assert project(model, patch)[1:, 1:] == pytest.approx(cells.cumsum(0).cumsum(1), rel=1e-4)
 
 
 def test_mixing_in_colour_matches_scipy(rng):
@@ -120,11 +133,11 @@ def test_the_scale_filter_matches_numpy():
     output = np.exp(-0.5 * (0.8 * omegas) ** 2) * (seen * known.conj()).sum(1) / (np.abs(known) ** 2).sum(1)
     steps = np.linspace(-4, 4, 801)
     expected = steps[(np.exp(1j * np.outer(steps, omegas)) @ output).real.argmax()]
-    assert model.measure(model.look(later, START)) == pytest.approx(expected, abs=0.02)
+    assert model.look(later, START).steps == pytest.approx(expected, abs=0.02)
     assert expected == pytest.approx(np.log(1.125) / np.log(1.07), abs=0.6)
 
     model.learn(model.look(later, START), START.scaled(1.07**2), 1.0)
-    assert model.measure(model.look(later, START)) == pytest.approx(2, abs=0.02)
+    assert model.look(later, START).steps == pytest.approx(2, abs=0.02)
 
 
 def test_the_follower_takes_on_a_new_aspect_ratio():
@@ -140,6 +153,5 @@ def test_the_follower_takes_on_a_new_aspect_ratio():
 
 
 def test_lanes_compile_to_vector_instructions():
-    product = numba.njit(**jit._OPTIONS)(fourier._multiply_transposing.py_func)
-    product(np.ones((4, 2), np.float32), np.ones((2, 2, 16), np.float32), np.ones((4, 2, 16), np.float32))
-    assert re.search(r"vfmadd\d+ps|mulps|fmla\S*\s+v", next(iter(product.inspect_asm().values())))
+    multiply(np.ones((4, 2), np.float32), np.ones((2, 2, 16), np.float32), np.ones((4, 2, 16), np.float32))
+    assert re.search(r"vfmadd\d+ps|mulps|fmla\S*\s+v", next(iter(multiply.inspect_asm().values())))

@@ -89,11 +89,12 @@ def test_sparsity_costs_least_at_its_target_and_is_finite_for_dead_or_loud_units
 def test_greedy_training_makes_every_layer_informative_and_sparse(rng):
     inputs = torch.from_numpy((rng.standard_normal((200, 3)) @ rng.standard_normal((3, 24)) / 2).astype("f4"))
     layers = [Layer.random(24, 32, rng, CPU), Layer.random(32, 16, rng, CPU)]
-    before = copy.deepcopy(layers)
-    pretrain(layers, inputs, MSNTParams("paper", autoencoder_steps=200, sparsity_weight=1.0), rng)
-    for layer, untrained in zip(layers, before, strict=True):
-        codes = layer(inputs).relu()
-        gaps = [(made.mean(0) - 0.05).abs().mean() for made in (codes, untrained(inputs).relu())]
+    controls, control_inputs = copy.deepcopy(layers), inputs
+    for stack, weight in ((layers, 1.0), (controls, 0.0)):
+        pretrain(stack, inputs, MSNTParams("paper", autoencoder_steps=200, sparsity_weight=weight), rng)
+    for layer, control in zip(layers, controls, strict=True):
+        codes, control_inputs = layer(inputs).relu(), control(control_inputs).relu()
+        gaps = [(made.mean(0) - 0.05).abs().mean() for made in (codes, control_inputs)]
         assert gaps[0] < gaps[1] / 2
         design = np.column_stack([codes, np.ones(200)])
         rebuilt = design @ np.linalg.lstsq(design, inputs, rcond=None)[0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..features.channels import CELL
@@ -14,21 +16,16 @@ _MARGIN = 0.4
 """The width of the band of background around the box, in mean sides."""
 
 
-class ColourModel:
+class ColourModel(NamedTuple):
     """Works on the packed patch from `channels.extract`; boxes are (x, y, w, h) in its cells."""
 
-    def __init__(self) -> None:
-        self.histograms = np.zeros((2, _BINS), np.float32)
-        self.likelihood = np.full(_BINS, 0.5, np.float32)
+    histograms: np.ndarray
+    """Of the target and of its background."""
+    likelihood: np.ndarray
 
-    def learn(self, patch: np.ndarray, box: tuple[float, float, float, float], rate: float) -> None:
-        _learn(patch, box, rate, self.histograms, self.likelihood)
-
-    def project(self, patch: np.ndarray) -> np.ndarray:
-        """The integral image of each cell's likelihood."""
-        integral = np.empty(((patch.shape[0] - 2) // CELL + 1, (patch.shape[1] - 2) // CELL + 1), np.float32)
-        _project(patch, self.likelihood, integral)
-        return integral
+    @classmethod
+    def empty(cls) -> ColourModel:
+        return cls(np.zeros((2, _BINS), np.float32), np.full(_BINS, 0.5, np.float32))
 
 
 @inner
@@ -37,9 +34,8 @@ def _bin(pixel: int) -> np.uint32:
 
 
 @kernel
-def _learn(
-    patch: np.ndarray, box: tuple, rate: float, histograms: np.ndarray, likelihood: np.ndarray
-) -> None:
+def count_colours(model: ColourModel, patch: np.ndarray, box: tuple, rate: float) -> None:
+    histograms, likelihood = model
     cx, cy = 1 + CELL * (box[0] + box[2] / 2), 1 + CELL * (box[1] + box[3] / 2)
     half_width, half_height = CELL * box[2] / 2, CELL * box[3] / 2
     margin = _MARGIN * (half_width + half_height)
@@ -73,7 +69,10 @@ def _learn(
 
 
 @kernel
-def _project(patch: np.ndarray, likelihood: np.ndarray, integral: np.ndarray) -> None:
+def project(model: ColourModel, patch: np.ndarray) -> np.ndarray:
+    """The integral image of each cell's likelihood."""
+    likelihood = model.likelihood
+    integral = np.empty(((patch.shape[0] - 2) // CELL + 1, (patch.shape[1] - 2) // CELL + 1), np.float32)
     for column in range(integral.shape[1]):
         integral[0, column] = 0
     for row in range(integral.shape[0] - 1):
@@ -90,9 +89,10 @@ def _project(patch: np.ndarray, likelihood: np.ndarray, integral: np.ndarray) ->
                 + likelihood[_bin(lower2[at + np.uint32(2)])]
             )
             integral[row + 1, column + 1] = integral[row, column + 1] + running
+    return integral
 
 
-@kernel
+@inner
 def mix_in(
     response: np.ndarray, integral: np.ndarray, columns: float, rows: float, weight: float, spread: float
 ) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..features.channels import standardise
-from ..jit import inner, kernel
+from ..jit import brief_kernel, inner
 from ..simd import LANES, load, store, total
 from .fourier import analysis_matrix, conjugate_product, correlate, forward, inverse, synthesis_matrix
 
@@ -41,51 +42,44 @@ def _support_profile(cells: float) -> np.ndarray:
     return np.clip(cells / 2 - offsets + 0.5, 0, 1).astype(np.float32)
 
 
-class CorrelationFilter:
+class CorrelationFilter(NamedTuple):
     """Scores every shift of a target in a GRID x GRID map. Shift (0, 0) is response[GRID // 2, GRID // 2]."""
 
-    def __init__(self, columns: float, rows: float, sigma: float) -> None:
-        """The target's size and the label's spread, in cells."""
-        self.sigma = sigma
-        self.spectrum = np.zeros((GRID, GRID, LANES), np.float32)
-        self.mask = np.outer(_support_profile(rows * SUPPORT), _support_profile(columns * SUPPORT))
+    template: np.ndarray
+    """The filter's spectrum."""
+    mask: np.ndarray
+    sigma: float
+    window_matrices: tuple[np.ndarray, ...]
+    support_matrices: tuple[np.ndarray, ...]
 
-    def respond(self, cells: np.ndarray) -> np.ndarray:
-        """The response to a map. The map is overwritten by its spectrum, for `learn`."""
-        response = np.empty((GRID, GRID), np.float32)
-        _respond(cells, self.spectrum, *_window_matrices(GRID), response)
-        return response
-
-    def learn(self, spectrum: np.ndarray, across: float, down: float, stiffness: float, steps: int) -> None:
-        """Fit a map whose target is that many cells off centre. `stiffness` resists the change."""
-        rows, columns = self.mask.shape
-        matrices = (*_support_matrices(GRID, rows), *_support_matrices(GRID, columns))
-        _learn(spectrum, self.spectrum, self.mask, matrices, (across, down, self.sigma), stiffness, steps)
+    @classmethod
+    def empty(cls, columns: float, rows: float, sigma: float) -> CorrelationFilter:
+        """From the target's size and the label's spread, in cells."""
+        mask = np.outer(_support_profile(rows * SUPPORT), _support_profile(columns * SUPPORT))
+        matrices = (*_support_matrices(GRID, mask.shape[0]), *_support_matrices(GRID, mask.shape[1]))
+        return cls(np.zeros((GRID, GRID, LANES), np.float32), mask, sigma, _window_matrices(GRID), matrices)
 
 
-@kernel
-def _respond(
-    cells: np.ndarray, template: np.ndarray, analysis: np.ndarray, synthesis: np.ndarray, response: np.ndarray
-) -> None:
+@inner
+def respond(model: CorrelationFilter, cells: np.ndarray, response: np.ndarray) -> None:
+    """Fill in the response to a map. The map is overwritten by its spectrum, for `fit_filter`."""
+    analysis, synthesis = model.window_matrices
     # One energy for every map makes the stiffness mean the same in every scene.
     standardise(cells.reshape(1, -1, LANES), _VARIANCE_FLOOR)
     forward(analysis, analysis, cells, cells)
-    correlate(cells, template, synthesis, response)
+    correlate(cells, model.template, synthesis, response)
 
 
-@kernel
-def _learn(
-    spectrum: np.ndarray,
-    template: np.ndarray,
-    mask: np.ndarray,
-    matrices: tuple,
-    peak: tuple[float, float, float],
-    stiffness: float,
-    steps: int,
+@inner
+def fit_filter(
+    model: CorrelationFilter, spectrum: np.ndarray, across: float, down: float, stiffness: float, steps: int
 ) -> None:
-    """Each step solves every frequency by Sherman-Morrison, then confines the result to the mask."""
-    across, down, sigma = peak
-    analysis_down, synthesis_down, analysis_across, synthesis_across = matrices
+    """Fit a map whose target is that many cells off centre. `stiffness` resists the change.
+
+    Each step solves every frequency by Sherman-Morrison, then confines the result to the mask.
+    """
+    template, mask, sigma = model.template, model.mask, model.sigma
+    analysis_down, synthesis_down, analysis_across, synthesis_across = model.support_matrices
     grid = len(spectrum)
     label = np.empty((2, grid), np.complex64)
     for index in range(grid):
@@ -123,7 +117,7 @@ def vertex(before: float, peak: float, after: float) -> float:
     return min(max(0.5 * (fall_before - fall_after) / max(fall_before + fall_after, 1e-6), -0.5), 0.5)
 
 
-@kernel
+@brief_kernel
 def find_peak(response: np.ndarray) -> tuple[float, float, float]:
     """The highest point's column and row, refined between cells by fitting a Gaussian, and its height."""
     rows, columns = response.shape

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..boxes import Box
-from ..features.channels import describe
-from ..frames import Frame
-from .colour import ColourModel, mix_in
-from .correlation import GRID, CorrelationFilter, find_peak
+from ..features.channels import extract
+from ..frames import Frame, Layout
+from ..jit import kernel
+from .colour import ColourModel, count_colours, mix_in, project
+from .correlation import GRID, CorrelationFilter, find_peak, fit_filter, respond
 from .scale import Ladder, ScaleFilter
 
 # The window's side is SEARCH_AREA box sizes, and leans a little towards the box's shape.
 SEARCH_AREA = 4.2
 ELONGATION = 0.2
 LABEL_SPREAD = 0.09
-STIFFNESS = 3.5
-FIRST_STEPS, FIRST_STIFFNESS = 6, 0.5
-COLOUR_SHARE, COLOUR_RATE = 0.25, 0.015
+# The filter's stiffness and steps, and the colours' learning rate.
+FIRST_FIT, LATER_FIT = (0.5, 6, 1.0), (3.5, 1, 0.015)
+COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
 SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.015
 RATIO_STEP, RATIO_GAIN, RATIO_RATE = 1.06, 0.5, 0.01
@@ -39,7 +40,6 @@ class Sighting:
     box: Box
     peak: float = 0.0
     ladder: Ladder | None = None
-    steps: float = 0.0
 
     def point(self, column: float, row: float) -> tuple[float, float]:
         x, y, w, h = self.window
@@ -60,51 +60,74 @@ class Follower:
     """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` changes the model."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        self.reach = tuple(
-            max(SEARCH_AREA * (box.size / side) ** (1 - ELONGATION), 1.8) for side in (box.w, box.h)
-        )
-        columns, rows = GRID / self.reach[0], GRID / self.reach[1]
-        self.filter = CorrelationFilter(max(columns, 2), max(rows, 2), GRID / SEARCH_AREA * LABEL_SPREAD)
-        self.colour = ColourModel()
+        sides = box.w, box.h
+        self.reach = tuple(max(SEARCH_AREA * (box.size / side) ** (1 - ELONGATION), 1.8) for side in sides)
+        columns, rows = (max(GRID / reach, 2) for reach in self.reach)
+        self.filter = CorrelationFilter.empty(columns, rows, GRID / SEARCH_AREA * LABEL_SPREAD)
+        self.colour = ColourModel.empty()
         self.size = ScaleFilter(frame, box, SIZE_STEP, SIZE_STEP)
         self.ratio = ScaleFilter(frame, box, RATIO_STEP, 1 / RATIO_STEP)
         self.size_is_due = True
-        sighting = self.look(frame, box)
-        self.filter.learn(sighting.spectrum, 0.0, 0.0, FIRST_STIFFNESS, FIRST_STEPS)
-        self.colour.learn(sighting.patch, sighting.in_cells(box), 1.0)
+        self._fit(self.look(frame, box), box, FIRST_FIT)
 
     def look(self, frame: Frame, around: Box) -> Sighting:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
-        cells, patch = describe(frame, window, GRID, GRID)
-        response = self.filter.respond(cells)
-        colours = self.colour.project(patch)
-        mix_in(response, colours, GRID / self.reach[0], GRID / self.reach[1], COLOUR_SHARE, MOTION_SPREAD)
-        sighting = Sighting(window, patch, cells, response, around)
+        spectrum, response = np.empty_like(self.filter.template), np.empty((GRID, GRID), np.float32)
+        patch = _look(frame.layout, tuple(window), self.reach, self.filter, self.colour, spectrum, response)
+        sighting = Sighting(window, patch, spectrum, response, around)
         sighting.move_to_peak(response)
         return sighting
 
     def fit_shape(self, frame: Frame, sighting: Sighting) -> None:
         """Fit the size or the aspect ratio of the sighting's box; they take turns."""
         scale, gain = (self.size, SIZE_GAIN) if self.size_is_due else (self.ratio, RATIO_GAIN)
-        before = sighting.box
-        sighting.ladder = scale.look(frame, before)
-        sighting.steps = scale.measure(sighting.ladder)
-        box = scale.moved(before, sighting.steps * gain)
-        sighting.box = box.bounded(before, frame.width, frame.height)
+        box = sighting.box
+        sighting.ladder = scale.look(frame, box)
+        sighting.box = scale.moved(box, sighting.ladder.steps * gain).bounded(box, frame.width, frame.height)
 
     def learn(self, sighting: Sighting) -> None:
         """Adapt to the target in the sighting's box."""
-        x, y, w, h = box = sighting.in_cells(sighting.box)
-        self.filter.learn(sighting.spectrum, x + (w - GRID) / 2, y + (h - GRID) / 2, STIFFNESS, 1)
-        self.colour.learn(sighting.patch, box, COLOUR_RATE)
+        self._fit(sighting, sighting.box, LATER_FIT)
         if sighting.ladder is not None:
             scale, rate = (self.size, SIZE_RATE) if self.size_is_due else (self.ratio, RATIO_RATE)
             scale.learn(sighting.ladder, sighting.box, rate)
-            self.size_is_due = not self.size_is_due or abs(sighting.steps) > FAST_ZOOM
+            self.size_is_due = not self.size_is_due or abs(sighting.ladder.steps) > FAST_ZOOM
 
     def adopt(self, frame: Frame, box: Box) -> None:
         """Learn once from a box that is known to be right."""
-        sighting = self.look(frame, box)
-        sighting.box = box
-        self.learn(sighting)
+        self._fit(self.look(frame, box), box, LATER_FIT)
+
+    def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
+        _fit(self.filter, self.colour, seen.spectrum, seen.patch, seen.in_cells(target), pace)
+
+
+# Steps that belong together share a kernel: each return to Python waits for the GIL.
+@kernel
+def _look(
+    layout: Layout,
+    window: tuple[float, float, float, float],
+    reach: tuple,
+    correlation: CorrelationFilter,
+    colour: ColourModel,
+    spectrum: np.ndarray,
+    response: np.ndarray,
+) -> np.ndarray:
+    patch = extract(layout, window, spectrum)
+    respond(correlation, spectrum, response)
+    mix_in(response, project(colour, patch), GRID / reach[0], GRID / reach[1], COLOUR_SHARE, MOTION_SPREAD)
+    return patch
+
+
+@kernel
+def _fit(
+    correlation: CorrelationFilter,
+    colour: ColourModel,
+    spectrum: np.ndarray,
+    patch: np.ndarray,
+    box: tuple,
+    pace: tuple,
+) -> None:
+    (x, y, w, h), (stiffness, steps, colour_rate) = box, pace
+    fit_filter(correlation, spectrum, x + (w - GRID) / 2, y + (h - GRID) / 2, stiffness, steps)
+    count_colours(colour, patch, box, colour_rate)

@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import extract, grid_for
 from ..frames import Frame, Layout
-from ..jit import kernel
+from ..jit import brief_kernel, inner, kernel
 from ..simd import LANES, load, splat, store, total
 
 RUNGS = 9
@@ -24,6 +24,8 @@ class Ladder(NamedTuple):
 
     box: Box
     spectrum: np.ndarray
+    steps: float
+    """From the box to the target."""
 
 
 class ScaleFilter:
@@ -39,12 +41,10 @@ class ScaleFilter:
     def look(self, frame: Frame, box: Box) -> Ladder:
         spectrum = np.empty_like(self.numerator)
         window = (box.cx, box.cy, box.w * CONTEXT, box.h * CONTEXT)
-        _ladder_spectrum(frame.layout, window, self.step, self.shape, spectrum)
-        return Ladder(box, spectrum)
-
-    def measure(self, ladder: Ladder) -> float:
-        """The number of steps from the ladder's box to the target."""
-        return _best_step(ladder.spectrum, self.numerator, self.denominator)
+        steps = _look(
+            frame.layout, window, self.step, self.shape, (self.numerator, self.denominator), spectrum
+        )
+        return Ladder(box, spectrum, steps)
 
     def moved(self, box: Box, steps: float) -> Box:
         return box.scaled(math.exp(self.step[0] * steps), math.exp(self.step[1] * steps))
@@ -56,7 +56,10 @@ class ScaleFilter:
 
 
 @kernel
-def _ladder_spectrum(layout: Layout, window: tuple, step: tuple, shape: tuple, spectrum: np.ndarray) -> None:
+def _look(
+    layout: Layout, window: tuple, step: tuple, shape: tuple, model: tuple, spectrum: np.ndarray
+) -> float:
+    """Fill in the ladder's spectrum, and find the target on it."""
     cx, cy, width, height = window
     rows, columns = shape
     half = len(spectrum) - 1
@@ -82,9 +85,10 @@ def _ladder_spectrum(layout: Layout, window: tuple, step: tuple, shape: tuple, s
                     imag += cell * basis[frequency, 1, rung]
                 store(real, spectrum, frequency, 0, row * columns + column)
                 store(imag, spectrum, frequency, 1, row * columns + column)
+    return _best_step(spectrum, model[0], model[1])
 
 
-@kernel
+@inner
 def _best_step(spectrum: np.ndarray, numerator: np.ndarray, denominator: np.ndarray) -> float:
     half = len(spectrum) - 1
     output = np.empty((half + 1, 2))
@@ -112,7 +116,7 @@ def _best_step(spectrum: np.ndarray, numerator: np.ndarray, denominator: np.ndar
     return best
 
 
-@kernel
+@brief_kernel
 def _learn(
     spectrum: np.ndarray, steps: float, rate: float, numerator: np.ndarray, denominator: np.ndarray
 ) -> None:

@@ -18,6 +18,7 @@ class Evidence(NamedTuple):
     over_rivals: float
     unlike_scenery: float
     over_scenery: float
+    first_over_scenery: float
     unlike_a_twin: float
     best_colour: float
     colour_over_usual: float
@@ -80,6 +81,7 @@ class Habits:
             min(seen.mean - self.rival.value, 0.4),
             min(0.4 - given.scenery, 0.0),
             min(best - given.scenery, 0.3),
+            min(seen.first - given.scenery + 0.45, 0.0),
             min(0.6 - max(given.scenery, seen.look_alike), 0.0),
             seen.best_colour,
             self.colour.ratio(seen.mean_colour, 1.0),

@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import extract, grid_for
 from ..frames import Frame, Layout
-from ..jit import inner, kernel
+from ..jit import brief_kernel, inner
 from ..simd import LANES, load, splat, sqrt, store, total
 
 CELLS = 49
@@ -145,7 +145,7 @@ def _cosine(seen: np.ndarray, known: np.ndarray, start: int, stop: int) -> float
     return _dot(seen, known, start, stop) / math.sqrt(_dot(known, known, start, stop) + 1e-6)
 
 
-@kernel
+@brief_kernel
 def _blend(kept: np.ndarray, new: np.ndarray, rate: float) -> None:
     for row in range(len(kept)):
         # The offset keeps unseen colours from decaying into slow denormal numbers.
@@ -174,7 +174,7 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
     return bool(differing < 2)
 
 
-@kernel
+@brief_kernel
 def _view(
     layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts: tuple, out: np.ndarray
 ) -> tuple:

@@ -19,8 +19,6 @@ TARGET_PIXELS = 24
 TILE = 22
 PERIOD = 25
 """Trusted frames between pictures."""
-OLD_EVERY = 8
-"""One picture in this many is kept until the next such."""
 
 
 class Picture(NamedTuple):
@@ -51,17 +49,17 @@ class Picture(NamedTuple):
 
 
 class Scenery:
+    """The first picture serves a still camera for good, and a recent one serves a moving camera."""
+
     def __init__(self, frame: Frame, target: Box) -> None:
-        self.old = self.recent = self.newest = Picture.take(frame, target)
+        self.first = self.recent = self.newest = Picture.take(frame, target)
         self.frames = 0
 
     def follow(self, frame: Frame, target: Box) -> None:
         self.frames += 1
         if self.frames % PERIOD == 0:
-            if self.frames % (PERIOD * OLD_EVERY) == 0:
-                self.old = self.recent
             self.recent, self.newest = self.newest, Picture.take(frame, target)
 
     def match(self, box: Box, view: np.ndarray, shape: tuple[int, int]) -> float:
-        pictures = [self.old] if self.old is self.recent else [self.old, self.recent]
+        pictures = [self.first] if self.first is self.recent else [self.first, self.recent]
         return max(picture.match(box, view, shape) for picture in pictures)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.features.channels import CELL, CHANNELS, ORIENTATIONS, describe, pool, standardise
-from cvdeeptrack.filters.colour import ColourModel
+from cvdeeptrack.filters.colour import ColourModel, count_colours, project
 from cvdeeptrack.frames import Frame
 
 from .architectures import Architecture
@@ -24,12 +24,12 @@ class CellSampler:
 
     def __init__(self, architecture: Architecture) -> None:
         self.columns, self.rows = architecture.width // CELL, architecture.height // CELL
-        self.colour = ColourModel()
+        self.colour = ColourModel.empty()
         self.colour_rate = 1.0
 
     def learn(self, frame: Frame, target: Box) -> None:
         _, pixels = describe(frame, target.scaled(3), 18, 18)
-        self.colour.learn(pixels, (6.0, 6.0, 6.0, 6.0), self.colour_rate)
+        count_colours(self.colour, pixels, (6.0, 6.0, 6.0, 6.0), self.colour_rate)
         self.colour_rate = COLOUR_RATE
 
     def sample(self, frame: Frame, windows: np.ndarray, typical: Box) -> np.ndarray:
@@ -41,7 +41,7 @@ class CellSampler:
         rows = min(max(round(extent.h / typical.h * self.rows * OVERSAMPLING), 4), MAX_CELLS)
         cells, pixels = describe(frame, extent, rows, columns)
         # The orientations' sum is no news to a network. The colours' likelihood outlines a deforming target.
-        cells[:, :, ORIENTATIONS] = COLOUR_WEIGHT * np.diff(np.diff(self.colour.project(pixels)), axis=0)
+        cells[:, :, ORIENTATIONS] = COLOUR_WEIGHT * np.diff(np.diff(project(self.colour, pixels)), axis=0)
         patches = pool(cells, extent, windows, self.columns, self.rows).reshape(len(windows), -1, CHANNELS)
         standardise(patches, VARIANCE_FLOOR)
         return patches.reshape(len(windows), -1)
