@@ -65,11 +65,6 @@ class Assessment(NamedTuple):
     odds: float
 
     @property
-    def cautious_chance(self) -> float:
-        """Without any support from the verdict: a network that has drifted praises itself."""
-        return logistic(min(self.odds, _own_odds(self.evidence, self.situation)))
-
-    @property
     def chance(self) -> float:
         return logistic(self.odds)
 
@@ -131,16 +126,12 @@ class Judge:
         return self.habits.evidence(view.likeness, given)
 
     def _odds(self, evidence: Evidence, verdict: float | None, situation: str) -> float:
-        odds = _own_odds(evidence, situation)
+        odds = sum(map(operator.mul, evidence, WEIGHTS[situation]))
         if verdict is not None and situation in self.deference:
             own_share, weight, neutral, most = self.deference[situation]
             odds = own_share * odds + weight * (min(verdict, most) - neutral)
         # A track that would be dropped again at once must not resume.
         return min(odds, self._odds(evidence, verdict, HOLDING)) if situation == REGAINING else odds
-
-
-def _own_odds(evidence: Evidence, situation: str) -> float:
-    return sum(map(operator.mul, evidence, WEIGHTS[situation]))
 
 
 def logistic(odds: float) -> float:

@@ -19,10 +19,11 @@ from .guide import Guide
 from .params import MSNTParams
 from .walk import RandomWalk
 
+# A network that has drifted praises itself, so its verdict counts mostly against a box.
 DEFERENCE = {
-    HOLDING: Deference(1.0, 2.5, 0.3, 0.7),
-    REGAINING: Deference(0.75, 4.5, 0.45),
-    ELSEWHERE: Deference(1.0, 2.5, 0.5),
+    HOLDING: Deference(1.0, 2.5, 0.62, 0.7),
+    REGAINING: Deference(1.0, 3.0, 0.6),
+    ELSEWHERE: Deference(1.0, 2.5, 0.7),
 }
 
 
