@@ -42,4 +42,4 @@ def test_a_target_that_leaves_twice(data_dir, name):
         tracker_spec(name).create(), *footage(data_dir / "clips/longterm", "tld_pedestrian2", 220)
     )
     assert measure([run])["longterm_f"] >= 0.65
-    assert run.found[~run.visible].mean() < 0.2
+    assert not run.found[115:155].any()  # No part of the walker is in view.

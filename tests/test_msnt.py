@@ -97,7 +97,7 @@ def test_greedy_training_makes_every_layer_informative_and_sparse(rng):
         gaps = [(made.mean(0) - 0.05).abs().mean() for made in (codes, control_inputs)]
         assert gaps[0] < gaps[1] / 2
         design = np.column_stack([codes, np.ones(200)])
-        rebuilt = design @ np.linalg.lstsq(design, inputs, rcond=None)[0]
+        rebuilt = design @ np.linalg.lstsq(design, inputs.numpy(), rcond=None)[0]
         assert np.var(rebuilt - inputs.numpy()) < 0.5 * inputs.var(0).mean()
         inputs = codes
 

@@ -27,9 +27,10 @@ from .steps import StepEstimator
 
 SCALE_METHODS = {"extent": ExtentEstimator, "steps": StepEstimator}
 # The locator learns whatever is being held, so its praise counts for little until the learning stops.
+# It also warms to any object on a plain background, hence the caps.
 DEFERENCE = {
     HOLDING: Deference(1.0, 5.0, 0.25, 0.45),
-    REGAINING: Deference(0.4, 9.0, 0.35),
+    REGAINING: Deference(0.6, 9.0, 0.32, 0.52),
     ELSEWHERE: Deference(0.7, 4.5, 0.42),
 }
 _LEAST_CONFIDENCE = 1e-3

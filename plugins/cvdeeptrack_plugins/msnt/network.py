@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import pickle
 
 import numpy as np
 import torch
@@ -42,6 +43,13 @@ class SparseNetwork:
         self.output = Layer.random(architecture.hidden[-1], 5 if params.regression else 1, rng, device)
         pretrain(self.hidden, self._standardised(patches), params, rng)
         self.optimiser = Optimiser([*self.hidden, self.output], params.optimiser)
+
+    def __getstate__(self) -> bytes:
+        """As bytes, or multiprocessing would share the tensors, and a copy would train its original too."""
+        return pickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def score(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each patch's confidence, and its offsets to the target (0 without `regression`)."""
