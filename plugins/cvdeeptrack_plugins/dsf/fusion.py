@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.filters.follower import Follower, Sighting
 from cvdeeptrack.frames import Frame
@@ -14,7 +16,9 @@ from .locator import NEARNESS, HeatMap
 COARSE, FINE = 0.5, 0.3
 FAR = 0.4
 """In box sizes. The filter sees poorly away from its window's centre, so it looks again at such a peak."""
-HEAT_GAIN, LEAST_HEAT, LEAST_PEAK = 2.2, 0.25, 0.1
+# The heat's height falls as the filter's peak rises: a sure filter tells two people apart better.
+PEAKS, HEATS = (0.22, 0.36), (0.45, 0.2)
+LEAST_HEAT = 0.25
 GATE, GATE_STEEPNESS = 0.8, 5.0
 
 
@@ -25,7 +29,7 @@ def fuse(
     looks = [sighting]
     if hottest.distance(sighting.box) > FAR * around.size:
         looks.append(follower.look(frame, hottest))
-    gain = HEAT_GAIN * max(sighting.peak, LEAST_PEAK) / max(seen.at(hottest), LEAST_HEAT)
+    gain = float(np.interp(sighting.peak, PEAKS, HEATS)) / max(seen.at(hottest), LEAST_HEAT)
     scored = []
     for look in looks:
         count = len(look.response)

@@ -24,10 +24,13 @@ SIGMA = 0.3
 FIRST_STEPS = 30
 RECENT, OLDER = 8, 24
 STEPS_PER_SAMPLE = 2
+RIVAL, HASTE = 0.5, 3.0
+"""Training is this much faster while something else has this share of the highest heat."""
 NEARNESS = 4.0
 """A peak counts exp(-NEARNESS d^2) times, at d window sides from where the target was."""
 OWN_SHARE, OWN_NEARNESS = 0.5, 30.0
 _ENLARGEMENT = 8
+_BACKGROUND_HEAT = 0.05
 # Of the first frame: the target's offset in cells, mirroring, a turn in degrees, and a blur in pixels.
 VIEWS = (
     (0.0, 0.0, False, 0, 0.0),
@@ -101,6 +104,7 @@ class Locator:
         self.recent: deque[Sample] = deque(self.first[:1], RECENT)
         self.older: list[Sample] = self.first[:1]
         self.seen = self.steps_owed = 0
+        self.haste = 1.0
 
     def window(self, box: Box) -> Box:
         context = self.params.locator_context
@@ -119,6 +123,8 @@ class Locator:
         self.recent.append(sample)
         self.seen += 1
         self.steps_owed = STEPS_PER_SAMPLE
+        away = (sample[1] < _BACKGROUND_HEAT).cpu().numpy()
+        self.haste = HASTE if seen.heat.ravel()[away].max(initial=0) > RIVAL * seen.heat.max() else 1.0
         if len(self.older) < OLDER:
             self.older.append(sample)
         elif self.rng.random() < max(OLDER / self.seen, 0.1):
@@ -132,7 +138,7 @@ class Locator:
         batch = [self.recent[-1]]
         batch += [group[self.rng.integers(len(group))] for group in (self.first, self.recent, self.older)]
         features, labels = (torch.stack(column) for column in zip(*batch, strict=True))
-        self.optimiser.step(features.float(), labels, self.params.update_pace)
+        self.optimiser.step(features.float(), labels, self.params.update_pace * self.haste)
 
     def _crop(self, frame: Frame, window: Box) -> np.ndarray:
         # A cell's receptive field is centred on its first pixel, so the crop starts nearly half a cell later.
