@@ -24,7 +24,7 @@ SIGMA = 0.3
 FIRST_STEPS = 30
 RECENT, OLDER = 8, 24
 STEPS_PER_SAMPLE = 2
-RIVAL, HASTE = 0.5, 3.0
+RIVAL, HASTE = 0.5, 2.0
 """Training is this much faster while something else has this share of the highest heat."""
 NEARNESS = 4.0
 """A peak counts exp(-NEARNESS d^2) times, at d window sides from where the target was."""
