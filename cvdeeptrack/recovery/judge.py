@@ -28,7 +28,7 @@ WEIGHTS = {
     for situation, weights in json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")).items()
 }
 SCENERY_PERIOD = 6
-ORDINARY_SCENERY = 0.3
+ORDINARY_SCENERY, SUSPECT_SCENERY = 0.3, 0.36
 HOPELESS = -2.0
 """Log odds under which a box is not worth looking up in the scenery."""
 FAIR_PEAK = 0.7
@@ -63,6 +63,11 @@ class Assessment(NamedTuple):
     """The latest one."""
     scenery: float
     odds: float
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the box looks more like old scenery than like the target over its life."""
+        return self.scenery > max(self.view.likeness.lifelong, SUSPECT_SCENERY)
 
     @property
     def chance(self) -> float:

@@ -73,7 +73,7 @@ class RecoveringTracker(Tracker):
         estimate = self._locate(frame, motion.expected(frame, moving=recovery), self._doubtful)
         resuming = recovery and (motion.frames_lost or self._probation)
         best = home = judge.assess(frame, estimate, REGAINING if resuming else HOLDING)
-        if recovery and home.chance < DOUBT:
+        if recovery and (home.chance < DOUBT or home.suspect):
             best = self._search(frame, home)
         else:
             self._lookout.rest()
@@ -115,7 +115,7 @@ class RecoveringTracker(Tracker):
         resumed = jumped or self._motion.frames_lost
         self._probation = PROBATION if resumed else max(self._probation - 1, 0)
         (self._motion.move_to if jumped else self._motion.advance)(best.estimate.box)
-        trusted = best.chance > TRUST and not self._probation
+        trusted = best.chance > TRUST and not (self._probation or best.suspect)
         self._judge.accept(frame, best, trusted)
         if trusted:
             self._lookout.survey(frame, best)

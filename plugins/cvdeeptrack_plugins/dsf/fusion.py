@@ -19,6 +19,8 @@ FAR = 0.4
 # The heat's height falls as the filter's peak rises: a sure filter tells two people apart better.
 PEAKS, HEATS = (0.22, 0.36), (0.45, 0.2)
 LEAST_HEAT = 0.25
+PLAUSIBLE = 0.55
+"""With this share of the highest heat the filter's peak stands, and the hotter spot is a neighbour."""
 GATE, GATE_STEEPNESS = 0.8, 5.0
 
 
@@ -26,8 +28,11 @@ def fuse(
     follower: Follower, frame: Frame, around: Box, sighting: Sighting, seen: HeatMap, hottest: Box
 ) -> tuple[Sighting, float]:
     """The best sighting, moved to where both agree, and the filter's own response there."""
+    apart = hottest.distance(sighting.box)
+    if apart > min(around.w, around.h) / 2 and seen.at(sighting.box) > PLAUSIBLE * seen.at(hottest):
+        return sighting, sighting.peak
     looks = [sighting]
-    if hottest.distance(sighting.box) > FAR * around.size:
+    if apart > FAR * around.size:
         looks.append(follower.look(frame, hottest))
     gain = float(np.interp(sighting.peak, PEAKS, HEATS)) / max(seen.at(hottest), LEAST_HEAT)
     scored = []
