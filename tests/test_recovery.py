@@ -112,6 +112,17 @@ def test_a_track_that_starts_on_black_frames_begins_with_the_first_picture(track
     assert iou(tracker.result.box, WALK[-1]) > 0.7
 
 
+def test_a_correction_onto_what_seemed_scenery_holds(tracker):
+    image = paste(render(START), ELSEWHERE, seed=3)
+    tracker.init(image, START)
+    for _ in range(5):
+        tracker.update(image)
+    tracker.correct(image, ELSEWHERE)
+    alone = paste(render(None), ELSEWHERE, seed=3)
+    assert all(tracker.update(alone)[0] for _ in range(10))
+    assert iou(tracker.result.box, ELSEWHERE) > 0.7
+
+
 def test_nothing_is_learnt_while_lost():
     tracker = cvdeeptrack.create("dcf")
     tracker.init(render(START), START)

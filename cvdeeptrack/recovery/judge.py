@@ -66,8 +66,7 @@ class Assessment(NamedTuple):
 
     @property
     def suspect(self) -> bool:
-        """Whether the box looks more like old scenery than like the target over its life."""
-        return self.scenery > max(self.view.likeness.lifelong, SUSPECT_SCENERY)
+        return _is_suspect(self.view, self.scenery)
 
     @property
     def chance(self) -> float:
@@ -121,7 +120,11 @@ class Judge:
     def adopt(self, frame: Frame, box: Box) -> None:
         """Take a box that is known to be right."""
         self.last_verdict, self.last_scenery = None, ORDINARY_SCENERY
-        self.memory.adopt(self.memory.view(frame, box))
+        view = self.memory.view(frame, box)
+        self.memory.adopt(view)
+        # The pictures have the target down as scenery, and would reject it on the next frame.
+        if _is_suspect(view, self.scenery.match(box, view.rows, self.memory.shape)):
+            self.scenery = Scenery(frame, box)
 
     def _evidence(self, frame: Frame, view: View, peak: float, scenery: float) -> Evidence:
         box, last, size = view.box, self.motion.box, self.motion.box.size
@@ -137,6 +140,11 @@ class Judge:
             odds = own_share * odds + weight * (min(verdict, most) - neutral)
         # A track that would be dropped again at once must not resume.
         return min(odds, self._odds(evidence, verdict, HOLDING)) if situation == REGAINING else odds
+
+
+def _is_suspect(view: View, scenery: float) -> bool:
+    """Whether a view looks more like old scenery than like the target over its life."""
+    return scenery > max(view.likeness.lifelong, SUSPECT_SCENERY)
 
 
 def logistic(odds: float) -> float:

@@ -109,6 +109,8 @@ class Memory:
             _blend(self.views[MEAN], view.rows, ADOPTION_RATE)
             if view.likeness.best < FAMILIAR:
                 self._keep(view)
+            if view.likeness.look_alike > max(view.likeness.best, FAMILIAR):
+                self.others = 0  # The target is among them.
 
     def note_look_alike(self, view: View) -> None:
         if view.likeness.look_alike < FAMILIAR:
