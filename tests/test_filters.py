@@ -23,7 +23,7 @@ OMEGAS = 2 * np.pi * FREQUENCIES / GRID
 
 # Only kernels call these, so they have no entry from Python.
 respond, fit_filter, mix_in, multiply = (
-    numba.njit(**jit._OPTIONS)(function.py_func)
+    numba.njit(nogil=True, **jit._OPTIONS)(function.py_func)
     for function in (
         correlation.respond,
         correlation.fit_filter,
