@@ -106,7 +106,7 @@ class Follower:
 @kernel
 def _look(
     layout: Layout,
-    window: tuple[float, float, float, float],
+    window: tuple,
     reach: tuple,
     correlation: CorrelationFilter,
     colour: ColourModel,
