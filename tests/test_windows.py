@@ -53,6 +53,7 @@ class Program:
         threading.Thread(target=lambda: [*map(self.lines.put, process.stdout)], daemon=True).start()
         self.window = self.xdotool("search", "--sync", "--onlyvisible", "--name", f"^{title}$").split()[-1]
         self.xdotool("windowfocus", "--sync", self.window)
+        time.sleep(1)  # A window shows a moment before it is placed and listens to the mouse.
 
     def xdotool(self, *words):
         environment = {**os.environ, "DISPLAY": self.display}
