@@ -66,7 +66,10 @@ class Program:
 
     def drag(self, box):
         x, y, w, h = box
-        self.xdotool(*self.point(x, y), "mousedown", 1, *self.point(x + w, y + h), "sleep", 0.1, "mouseup", 1)
+        # At a hand's pace: the pointer arrives, presses, moves and lets go as separate events.
+        approach, press = self.point(x + 3, y + 3), ("mousedown", 1)
+        for step in (approach, self.point(x, y), press, self.point(x + w, y + h), ("mouseup", 1)):
+            self.xdotool(*step, "sleep", 0.1)
 
     def next_line(self):
         return self.lines.get(timeout=PATIENCE).strip()
