@@ -53,7 +53,23 @@ class Program:
         threading.Thread(target=lambda: [*map(self.lines.put, process.stdout)], daemon=True).start()
         self.window = self.xdotool("search", "--sync", "--onlyvisible", "--name", f"^{title}$").split()[-1]
         self.xdotool("windowfocus", "--sync", self.window)
-        time.sleep(1)  # A window shows a moment before it is placed and listens to the mouse.
+        self.wait_until(self.shows_the_scene)  # A window appears before it has its size and its picture.
+
+    def screen(self):
+        return np.asarray(ImageGrab.grab(xdisplay=self.display))[..., ::-1]
+
+    def shows_the_scene(self):
+        place = dict(
+            line.split("=") for line in self.xdotool("getwindowgeometry", "--shell", self.window).split()
+        )
+        shown = self.screen()[int(place["Y"]) :, int(place["X"]) :][:270, :480]
+        return shown.shape == SCENE[0].shape and np.median(cv2.absdiff(shown, SCENE[0])) < 4
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline and self.process.poll() is None
+            time.sleep(0.03)
 
     def xdotool(self, *words):
         environment = {**os.environ, "DISPLAY": self.display}
@@ -75,13 +91,7 @@ class Program:
         return self.lines.get(timeout=PATIENCE).strip()
 
     def wait_for(self, colour, shown=True):
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            screen = np.asarray(ImageGrab.grab(xdisplay=self.display))
-            if (cv2.countNonZero(cv2.inRange(screen, colour[::-1], colour[::-1])) > 100) == shown:
-                return
-            assert time.monotonic() < deadline and self.process.poll() is None
-            time.sleep(0.03)
+        self.wait_until(lambda: (cv2.countNonZero(cv2.inRange(self.screen(), colour, colour)) > 100) == shown)
 
     def finish(self, key):
         self.xdotool("key", key)

@@ -22,7 +22,7 @@ import contextlib, cv2
 with contextlib.suppress(ImportError):
     import resource
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-cv2.namedWindow("cvdeeptrack")
+cv2.namedWindow("display check")
 """
 
 
