@@ -52,8 +52,12 @@ class Program:
         self.process, self.display, self.lines = process, display, queue.Queue()
         threading.Thread(target=lambda: [*map(self.lines.put, process.stdout)], daemon=True).start()
         self.window = self.xdotool("search", "--sync", "--onlyvisible", "--name", f"^{title}$").split()[-1]
+        self.wait_until(self.shows_the_scene, self.map_again)
         self.xdotool("windowfocus", "--sync", self.window)
-        self.wait_until(self.shows_the_scene)  # A window appears before it has its size and its picture.
+
+    def map_again(self):
+        """With no window manager, about one in twenty of cv2.imshow's windows stays unpainted until then."""
+        self.xdotool("windowunmap", "--sync", self.window, "windowmap", "--sync", self.window, "sleep", 0.5)
 
     def screen(self):
         return np.asarray(ImageGrab.grab(xdisplay=self.display))[..., ::-1]
@@ -65,11 +69,11 @@ class Program:
         shown = self.screen()[int(place["Y"]) :, int(place["X"]) :][:270, :480]
         return shown.shape == SCENE[0].shape and np.median(cv2.absdiff(shown, SCENE[0])) < 4
 
-    def wait_until(self, condition):
+    def wait_until(self, condition, meanwhile=lambda: time.sleep(0.03)):
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline and self.process.poll() is None
-            time.sleep(0.03)
+            meanwhile()
 
     def xdotool(self, *words):
         environment = {**os.environ, "DISPLAY": self.display}
