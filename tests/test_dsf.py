@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from cvdeeptrack_plugins.dsf.correction import handed_over
+from cvdeeptrack_plugins.dsf.moves import move_between, moved, unmoved
 from torch.nn import functional
 
 import cvdeeptrack
@@ -13,10 +15,8 @@ from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.weights import WeightsError
 from cvdeeptrack.testing.scenes import START, WALK, film, render
 from cvdeeptrack_plugins.dsf import DSFParams, head, mask
-from cvdeeptrack_plugins.dsf.correction import handed_over
 from cvdeeptrack_plugins.dsf.extent import ExtentEstimator
 from cvdeeptrack_plugins.dsf.locator import Locator
-from cvdeeptrack_plugins.dsf.moves import move_between, moved, unmoved
 from cvdeeptrack_plugins.dsf.schedule import Schedule
 from cvdeeptrack_plugins.dsf.steps import StepEstimator
 

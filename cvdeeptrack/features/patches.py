@@ -73,11 +73,13 @@ def _plan_taps(start: float, length: float, limit: int, stride: int, taps: np.nd
 
 
 @inner
-def _fetch_row(layout: Layout, memory: np.ndarray, row: int, columns: np.ndarray, out: np.ndarray) -> None:
-    """Gather both taps of every column from one source row, as packed 8-bit pixels."""
-    channel_stride, pixel_type, black, white = layout[5], layout[6], layout[7], layout[8]
+def _fetch_row(
+    layout: Layout, memory: np.ndarray, row: int, columns: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    """Gather both taps of every column from one source row, as packed 8-bit pixels. `values` is scratch."""
+    channel_stride, pixel_type = layout[5], layout[6]
     count = columns.shape[1]
-    gain = 255.0 / (white - black)
+    black, gain = np.float32(layout[7]), np.float32(255.0 / (layout[8] - layout[7]))
     for tap in range(2):
         # One four-byte read takes a whole BGR pixel, except in the row that ends the buffer.
         if (
@@ -96,19 +98,24 @@ def _fetch_row(layout: Layout, memory: np.ndarray, row: int, columns: np.ndarray
                     | _read(memory, at + 2 * channel_stride, np.uint8) << 16
                 )
         else:
+            # Gathering apart from converting lets the conversion run in SIMD.
+            for channel in range(3):
+                start = row + channel * channel_stride
+                if pixel_type == UINT16:
+                    for index in range(count):
+                        values[channel, index] = _read(memory, start + columns[tap, index], np.uint16)
+                elif pixel_type == FLOAT32:
+                    for index in range(count):
+                        values[channel, index] = _read(memory, start + columns[tap, index], np.float32)
+                else:
+                    for index in range(count):
+                        values[channel, index] = _read(memory, start + columns[tap, index], np.float64)
             for index in range(count):
-                packed = 0
+                packed = np.int32(0)
                 for channel in range(3):
-                    at = row + columns[tap, index] + channel * channel_stride
-                    if pixel_type == UINT16:
-                        value = float(_read(memory, at, np.uint16))
-                    elif pixel_type == FLOAT32:
-                        value = float(_read(memory, at, np.float32))
-                    else:
-                        value = _read(memory, at, np.float64)
-                    level = (value - black) * gain + 0.5
-                    level = level if level > 0.0 else 0.0  # NaN reads as black.
-                    packed |= int(level if level < 255.0 else 255.0) << 8 * channel
+                    level = (values[channel, index] - black) * gain + np.float32(0.5)
+                    level = level if level > 0 else np.float32(0)  # NaN reads as black.
+                    packed |= np.int32(level if level < 255 else np.float32(255)) << 8 * channel
                 out[tap, index] = packed
 
 
@@ -138,7 +145,7 @@ def resample(layout: Layout, window: tuple[float, float, float, float], patch: n
     _plan_taps(window[1], window[3], height, row_stride, rows)
     _plan_taps(window[0], window[2], width, column_stride, columns)
     # Two gathered taps, two source rows blended across, and the column weights.
-    lines = np.empty((5, count), np.uint32)
+    lines, values = np.empty((5, count), np.uint32), np.empty((3, count), np.float32)
     for index in range(count):
         lines[4, index] = columns[2, index]
     upper, lower = 2, 3
@@ -149,7 +156,7 @@ def resample(layout: Layout, window: tuple[float, float, float, float], patch: n
         for tap in range(2):
             wanted = origin + rows[tap, row]
             if wanted != (lower_row if tap else upper_row):
-                _fetch_row(layout, memory, wanted, columns, lines)
+                _fetch_row(layout, memory, wanted, columns, values, lines)
                 line = lower if tap else upper
                 for index in range(count):
                     lines[line, index] = _blend(lines[0, index], lines[1, index], lines[4, index])

@@ -11,8 +11,13 @@ from ..features.channels import extract
 from ..frames import Frame, Layout
 from ..jit import kernel
 from .colour import ColourModel, count_colours, mix_in, project
+from .correction import Steering, handed_over
 from .correlation import GRID, CorrelationFilter, find_peak, fit_filter, respond
+from .cues import Cues, Glimpse
+from .edges import EdgeFitter
+from .moves import STILL, Move, move_between, moved, unmoved
 from .scale import Ladder, ScaleFilter
+from .usual import Usual
 
 # The window's side is SEARCH_AREA box sizes, and leans a little towards the box's shape.
 SEARCH_AREA = 4.2
@@ -22,10 +27,11 @@ LABEL_SPREAD = 0.09
 FIRST_FIT, LATER_FIT = (0.5, 6, 1.0), (3.5, 1, 0.015)
 COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
-SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.015
-RATIO_STEP, RATIO_GAIN, RATIO_RATE = 1.06, 0.5, 0.01
+SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.012
+EDGE_PERIOD = 2
+EDGE_STEERING = Steering((0.4, 0.4, 0.5, 0.5), (0.25, 0.25, 0.15, 0.15))
 FAST_ZOOM = 0.3
-"""After a size change of this many steps, the size is measured again instead of the ratio."""
+"""After a size change of this many steps, the size is measured on the next frame too."""
 
 
 @dataclass
@@ -38,8 +44,16 @@ class Sighting:
     response: np.ndarray
     """Square; `response[row, column]` scores the target centred on `point(column, row)`."""
     box: Box
+    correction: Move
     peak: float = 0.0
     ladder: Ladder | None = None
+    glimpse: Glimpse | None = None
+    presence: float | None = None
+
+    @property
+    def corrected(self) -> Box:
+        """The box to report."""
+        return moved(self.box, self.correction)
 
     def point(self, column: float, row: float) -> tuple[float, float]:
         x, y, w, h = self.window
@@ -65,37 +79,61 @@ class Follower:
         columns, rows = (max(GRID / reach, 2) for reach in self.reach)
         self.filter = CorrelationFilter.empty(columns, rows, GRID / SEARCH_AREA * LABEL_SPREAD)
         self.colour = ColourModel.empty()
-        self.size = ScaleFilter(frame, box, SIZE_STEP, SIZE_STEP)
-        self.ratio = ScaleFilter(frame, box, RATIO_STEP, 1 / RATIO_STEP)
+        self.size = ScaleFilter(frame, box, SIZE_STEP)
         self.size_is_due = True
+        self.cues = Cues(frame, box)
+        self.edges = EdgeFitter(self.cues.look(frame, box).cues)
+        self.correction, self.usual_peak, self.frames = STILL, Usual(0.0, rate=0.05), 0
         self._fit(self.look(frame, box), box, FIRST_FIT)
+
+    def uncorrected(self, box: Box) -> Box:
+        """The filter's own box for a reported one."""
+        return unmoved(box, self.correction)
 
     def look(self, frame: Frame, around: Box) -> Sighting:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
         spectrum, response = np.empty_like(self.filter.template), np.empty((GRID, GRID), np.float32)
         patch = _look(frame.layout, tuple(window), self.reach, self.filter, self.colour, spectrum, response)
-        sighting = Sighting(window, patch, spectrum, response, around)
+        sighting = Sighting(window, patch, spectrum, response, around, self.correction)
         sighting.move_to_peak(response)
         return sighting
 
-    def fit_shape(self, frame: Frame, sighting: Sighting) -> None:
-        """Fit the size or the aspect ratio of the sighting's box; they take turns."""
-        scale, gain = (self.size, SIZE_GAIN) if self.size_is_due else (self.ratio, RATIO_GAIN)
-        box = sighting.box
-        sighting.ladder = scale.look(frame, box)
-        sighting.box = scale.moved(box, sighting.ladder.steps * gain).bounded(box, frame.width, frame.height)
+    def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
+        """Fit the size of the sighting's box, or its edges; they take turns."""
+        if self.size_is_due:
+            box = sighting.box
+            sighting.ladder = self.size.look(frame, box)
+            box = box.scaled(SIZE_STEP ** (sighting.ladder.steps * SIZE_GAIN))
+            sighting.box = box.bounded(sighting.box, frame.width, frame.height)
+        if doubtful or self.frames % EDGE_PERIOD == EDGE_PERIOD - 1:
+            sighting.glimpse = self.cues.look(frame, sighting.corrected)
+            move, sighting.presence = self.edges.measure(sighting.glimpse.cues)
+            self.steer(frame, sighting, move, EDGE_STEERING)
 
-    def learn(self, sighting: Sighting) -> None:
+    def steer(self, frame: Frame, sighting: Sighting, measured: Move, steering: Steering) -> None:
+        """Revise the sighting's correction by a measured move from its corrected box to the target."""
+        correction = steering.revised(sighting.correction, measured, self.usual_peak.value)
+        box = moved(sighting.box, correction).bounded(sighting.corrected, frame.width, frame.height)
+        sighting.correction = move_between(sighting.box, box)
+
+    def learn(self, sighting: Sighting, confident: bool = True) -> None:
         """Adapt to the target in the sighting's box."""
+        self.frames += 1
+        self.usual_peak.add(sighting.peak)
+        if confident:
+            sighting.box, sighting.correction = handed_over(sighting.box, sighting.correction)
+        self.correction = sighting.correction
+        if sighting.glimpse:
+            self.cues.learn(sighting.glimpse, sighting.corrected)
         self._fit(sighting, sighting.box, LATER_FIT)
-        if sighting.ladder is not None:
-            scale, rate = (self.size, SIZE_RATE) if self.size_is_due else (self.ratio, RATIO_RATE)
-            scale.learn(sighting.ladder, sighting.box, rate)
-            self.size_is_due = not self.size_is_due or abs(sighting.ladder.steps) > FAST_ZOOM
+        if sighting.ladder:
+            self.size.learn(sighting.ladder, sighting.box, SIZE_RATE)
+        self.size_is_due = not sighting.ladder or abs(sighting.ladder.steps) > FAST_ZOOM
 
     def adopt(self, frame: Frame, box: Box) -> None:
         """Learn once from a box that is known to be right."""
+        self.correction = STILL
         self._fit(self.look(frame, box), box, LATER_FIT)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:

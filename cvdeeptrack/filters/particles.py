@@ -9,6 +9,7 @@ import numpy as np
 
 from ..boxes import Box
 from ..jit import kernel
+from .moves import move_between, sides_after
 
 
 class Spread(NamedTuple):
@@ -30,22 +31,13 @@ class Spread(NamedTuple):
 @kernel
 def _displace(boxes: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
-        width, height = boxes[row, 2], boxes[row, 3]
-        out[row, 2] = width * math.exp(offsets[row, 2] + offsets[row, 3])
-        out[row, 3] = height * math.exp(offsets[row, 2] - offsets[row, 3])
-        out[row, 0] = boxes[row, 0] + width * (0.5 + offsets[row, 0]) - out[row, 2] / 2
-        out[row, 1] = boxes[row, 1] + height * (0.5 + offsets[row, 1]) - out[row, 3] / 2
+        out[row, 0], out[row, 1], out[row, 2], out[row, 3] = sides_after(boxes[row], offsets[row])
 
 
 @kernel
 def _measure(boxes: np.ndarray, target: tuple[float, float, float, float], out: np.ndarray) -> None:
-    x, y, w, h = target
     for row in range(len(out)):
-        width, height = boxes[row, 2], boxes[row, 3]
-        out[row, 0] = (x + w / 2 - boxes[row, 0]) / width - 0.5
-        out[row, 1] = (y + h / 2 - boxes[row, 1]) / height - 0.5
-        out[row, 2] = math.log(w / width * h / height) / 2
-        out[row, 3] = math.log(w / width * height / h) / 2
+        out[row, 0], out[row, 1], out[row, 2], out[row, 3] = move_between(boxes[row], target)
 
 
 @kernel
@@ -102,12 +94,6 @@ def offsets_to(boxes: np.ndarray, target: Box) -> np.ndarray:
     x, y, w, h = map(float, target)
     _measure(_doubles(boxes), (x, y, w, h), out)
     return out
-
-
-def towards(start: Box, end: Box, shares: tuple[float, ...]) -> Box:
-    """`start` moved by a share of each of its four offsets to `end`."""
-    boxes = copies(start, 1)
-    return Box(*displaced(boxes, offsets_to(boxes, end) * shares)[0].tolist())
 
 
 def carried(boxes: np.ndarray, start: Box, end: Box) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A one-dimensional correlation filter over a ladder of box shapes (DSST, Danelljan et al. 2014)."""
+"""A one-dimensional correlation filter over a ladder of box sizes (DSST, Danelljan et al. 2014)."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ class Ladder(NamedTuple):
 
 
 class ScaleFilter:
-    """Finds how many steps a box has changed by; one step multiplies its sides by `across` and `down`."""
+    """Finds how many steps a box has changed by; one step multiplies its sides by `step`."""
 
-    def __init__(self, frame: Frame, box: Box, across: float, down: float) -> None:
-        self.step = (math.log(across), math.log(down))
+    def __init__(self, frame: Frame, box: Box, step: float) -> None:
+        self.step = math.log(step)
         self.shape = rows, columns = grid_for(box, CELLS)
         self.numerator = np.zeros((RUNGS // 2 + 1, 2, rows * columns, LANES), np.float32)
         self.denominator = np.zeros(RUNGS // 2 + 1)
@@ -46,18 +46,14 @@ class ScaleFilter:
         )
         return Ladder(box, spectrum, steps)
 
-    def moved(self, box: Box, steps: float) -> Box:
-        return box.scaled(math.exp(self.step[0] * steps), math.exp(self.step[1] * steps))
-
     def learn(self, ladder: Ladder, target: Box, rate: float) -> None:
-        across, down = math.log(target.w / ladder.box.w), math.log(target.h / ladder.box.h)
-        steps = (across / self.step[0] + down / self.step[1]) / 2
+        steps = math.log(target.size / ladder.box.size) / self.step
         _learn(ladder.spectrum, steps, rate, self.numerator, self.denominator)
 
 
 @kernel
 def _look(
-    layout: Layout, window: tuple, step: tuple, shape: tuple, model: tuple, spectrum: np.ndarray
+    layout: Layout, window: tuple, step: float, shape: tuple, model: tuple, spectrum: np.ndarray
 ) -> float:
     """Fill in the ladder's spectrum, and find the target on it."""
     cx, cy, width, height = window
@@ -66,7 +62,7 @@ def _look(
     rungs = 2 * half + 1
     ladder = np.empty((rungs, rows, columns, LANES), np.float32)
     for rung in range(rungs):
-        w, h = width * math.exp(step[0] * (rung - half)), height * math.exp(step[1] * (rung - half))
+        w, h = width * math.exp(step * (rung - half)), height * math.exp(step * (rung - half))
         extract(layout, (cx - w / 2, cy - h / 2, w, h), ladder[rung])
     basis = np.empty((half + 1, 2, rungs), np.float32)
     for frequency in range(half + 1):

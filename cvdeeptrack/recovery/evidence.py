@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ..filters.usual import Usual
 from .memory import Likeness
 
 
@@ -29,6 +30,8 @@ class Evidence(NamedTuple):
     lifelong_tone: float
     tone_over_usual: float
     peak: float
+    presence: float
+    steadiness: float
     inside: float
     nearness: float
     same_size: float
@@ -40,6 +43,8 @@ class Circumstances(NamedTuple):
     """What is known of a box apart from its likeness to the target."""
 
     peak: float
+    presence: float
+    frames_untrusted: int
     scenery: float
     """Its best match in older pictures of the scene."""
     inside: float
@@ -49,20 +54,6 @@ class Circumstances(NamedTuple):
     growth: float
     """The logarithm of its size over the last box's."""
     frames_lost: int
-
-
-class Usual:
-    """A mean that starts as a plain average, from a guess worth `count` values, and then forgets slowly."""
-
-    def __init__(self, value: float = 1.0, count: int = 0, rate: float = 0.03) -> None:
-        self.value, self.count, self.rate = value, count, rate
-
-    def add(self, value: float) -> None:
-        self.count += 1
-        self.value += (value - self.value) * max(1 / self.count, self.rate)
-
-    def ratio(self, value: float, most: float = 1.2) -> float:
-        return min(max(value, 0.0) / max(self.value, 1e-6), most) if self.count else 1.0
 
 
 class Habits:
@@ -92,6 +83,8 @@ class Habits:
             -min(seen.lifelong_tone_distance, 0.6),
             -min(seen.tone_distance / (self.tone.value + 0.02), 5.0),
             math.log(max(self.peak.ratio(given.peak), 0.1)),
+            given.presence / 5,
+            -math.log1p(min(given.frames_untrusted, 200) / 10),
             given.inside,
             -math.log1p(given.distance / math.sqrt(1 + given.frames_lost)),
             -min(abs(given.growth), 1.0),

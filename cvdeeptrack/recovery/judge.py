@@ -32,6 +32,7 @@ ORDINARY_SCENERY, SUSPECT_SCENERY = 0.3, 0.36
 HOPELESS = -2.0
 """Log odds under which a box is not worth looking up in the scenery."""
 FAIR_PEAK = 0.7
+FAIR_PRESENCE, MOST_PRESENCE = 2.0, 5.0
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Estimate:
     """The short-term model's confidence: positive, on any scale, since it is compared with its own mean."""
     verdict: float | None = None
     """A network's confidence from 0 to 1, on the frames where one ran. See `RecoveringTracker.deference`."""
+    presence: float | None = None
+    """`Sighting.presence`, for a method that is built on `Follower`."""
 
 
 class Deference(NamedTuple):
@@ -61,6 +64,7 @@ class Assessment(NamedTuple):
     situation: str
     verdict: float | None
     """The latest one."""
+    presence: float
     scenery: float
     odds: float
 
@@ -86,7 +90,8 @@ class Judge:
             Scenery(frame, motion.box),
             Habits(),
         )
-        self.frames = 0
+        self.frames = self.frames_untrusted = 0
+        self.last_presence = FAIR_PRESENCE
         self.last_verdict: float | None = None
         self.last_scenery = ORDINARY_SCENERY
 
@@ -94,24 +99,28 @@ class Judge:
         box, peak = estimate.box, estimate.peak
         view = self.memory.view(frame, box)
         verdict = self.last_verdict if estimate.verdict is None else estimate.verdict
+        presence = self.last_presence if estimate.presence is None else estimate.presence
+        presence = min(max(presence, -MOST_PRESENCE), MOST_PRESENCE)
         scenery = self.last_scenery if situation == HOLDING else ORDINARY_SCENERY
-        evidence = self._evidence(frame, view, peak, scenery)
+        evidence = self._evidence(frame, view, peak, presence, scenery)
         odds = -math.inf if view.blank else self._odds(evidence, verdict, situation)
         if odds > HOPELESS and (situation != HOLDING or self.frames % SCENERY_PERIOD == 1):
             scenery = self.scenery.match(box, view.rows, self.memory.shape)
-            evidence = self._evidence(frame, view, peak, scenery)
+            evidence = self._evidence(frame, view, peak, presence, scenery)
             odds = self._odds(evidence, verdict, situation)
-        return Assessment(estimate, view, evidence, situation, verdict, scenery, odds)
+        return Assessment(estimate, view, evidence, situation, verdict, presence, scenery, odds)
 
     def glance(self, frame: Frame, box: Box) -> float:
         """A candidate's log odds, were the method's confidence in it fair."""
         view, peak = self.memory.view(frame, box), FAIR_PEAK * self.habits.peak.value
-        evidence = self._evidence(frame, view, peak, ORDINARY_SCENERY)
+        evidence = self._evidence(frame, view, peak, FAIR_PRESENCE, ORDINARY_SCENERY)
         return -math.inf if view.blank else self._odds(evidence, None, ELSEWHERE)
 
     def accept(self, frame: Frame, seen: Assessment, trusted: bool) -> None:
         self.frames += 1
         self.last_verdict, self.last_scenery = seen.verdict, seen.scenery
+        self.last_presence = seen.presence
+        self.frames_untrusted = 0 if trusted or seen.situation != HOLDING else self.frames_untrusted + 1
         self.memory.follow(seen.view, trusted)
         if trusted:
             self.habits.learn(seen.view.likeness, seen.estimate.peak)
@@ -120,17 +129,21 @@ class Judge:
     def adopt(self, frame: Frame, box: Box) -> None:
         """Take a box that is known to be right."""
         self.last_verdict, self.last_scenery = None, ORDINARY_SCENERY
+        self.last_presence = FAIR_PRESENCE
+        self.frames_untrusted = 0
         view = self.memory.view(frame, box)
         self.memory.adopt(view)
         # The pictures have the target down as scenery, and would reject it on the next frame.
         if _is_suspect(view, self.scenery.match(box, view.rows, self.memory.shape)):
             self.scenery = Scenery(frame, box)
 
-    def _evidence(self, frame: Frame, view: View, peak: float, scenery: float) -> Evidence:
+    def _evidence(self, frame: Frame, view: View, peak: float, presence: float, scenery: float) -> Evidence:
         box, last, size = view.box, self.motion.box, self.motion.box.size
         inside = box.share_inside(frame.width, frame.height)
         moves = box.distance(last) / size, math.log(box.size / size)
-        given = Circumstances(peak, scenery, inside, *moves, self.motion.frames_lost)
+        given = Circumstances(
+            peak, presence, self.frames_untrusted, scenery, inside, *moves, self.motion.frames_lost
+        )
         return self.habits.evidence(view.likeness, given)
 
     def _odds(self, evidence: Evidence, verdict: float | None, situation: str) -> float:

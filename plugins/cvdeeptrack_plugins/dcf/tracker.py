@@ -18,9 +18,11 @@ class TrackerDCF(RecoveringTracker):
         self.follower = Follower(frame, box)
 
     def _locate(self, frame: Frame, around: Box, doubtful: bool) -> FilterEstimate:
-        sighting = self.follower.look(frame, around)
-        self.follower.fit_shape(frame, sighting)
-        return FilterEstimate(sighting.box, sighting.peak, sighting=sighting)
+        sighting = self.follower.look(frame, self.follower.uncorrected(around))
+        self.follower.fit_shape(frame, sighting, doubtful)
+        return FilterEstimate(
+            sighting.corrected, sighting.peak, presence=sighting.presence, sighting=sighting
+        )
 
     def _learn(self, frame: Frame, estimate: FilterEstimate) -> None:
         self.follower.learn(estimate.sighting)

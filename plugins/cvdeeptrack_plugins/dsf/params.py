@@ -20,7 +20,7 @@ class DSFParams(RecoveryParams, NetworkParams):
     locator: bool = setting(True, "Use the ResNet locator.")
     scale_estimator: bool = setting(True, "Use the VGG scale estimator.")
     mask_channels: int = setting(300, "Channels of conv4_3 that the mask keeps; 512 is no mask.", 1, 512)
-    key_interval: int = setting(4, "Frames between runs of each network while the filter is sure.", 1, 100)
+    key_interval: int = setting(5, "Frames between runs of each network while the filter is sure.", 1, 100)
 
     locator_pixels: int = setting(128, "The locator's crop side, rounded down to a multiple of 16.", 64, 448)
     locator_context: float = setting(3.0, "The locator's crop side, in box sides.", 1.5, 8.0)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from cvdeeptrack.recovery.evidence import Usual
+from cvdeeptrack.filters.usual import Usual
 
 from .params import DSFParams
 
 WEAK_PEAK = 0.85
 WEAK_VERDICT = 0.4
+NOTHING_THERE = 0.15
 CREDIT, MAX_CREDIT = 0.3, 8.0
 """Extra runs of the locator that each frame earns, and the most that can be saved."""
 
@@ -27,8 +28,10 @@ class Schedule:
         weak = peak < WEAK_PEAK * self.usual_peak.value
         return self.frames % self.interval == 0 or (weak and self.credit >= 1)
 
-    def scale_due(self, doubtful: bool) -> bool:
-        """Doubt often means that the shape is changing."""
+    def scale_due(self, doubtful: bool, verdict: float | None) -> bool:
+        """Doubt often means that the shape is changing, unless the locator sees nothing there."""
+        if doubtful and verdict is not None and verdict < NOTHING_THERE:
+            return False
         return self.frames % self.interval == self.interval // 2 or (doubtful and self.frames % 2 == 0)
 
     def update_due(self) -> bool:

@@ -10,15 +10,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from cvdeeptrack.boxes import Box
+from cvdeeptrack.filters.edges import Reading
+from cvdeeptrack.filters.moves import moved
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.networks.backbones import Backbone
 
 from .mask import ridge
-from .moves import moved
-from .scale import GRID, ScaleEstimator, ScaleMap
+from .scale import GRID, ScaleFeatures, ScaleMap
 
 # One step of 1.02 in size, and one in w / h.
 _STEPS = np.array([[0, 0, 1, 0], [0, 0, 0, 0.5]]) * math.log(1.02)
+CONTEXT = 1.8
 RUNGS = 8
 DECAY = 0.01
 UPDATE_RUNG = 6
@@ -26,15 +28,14 @@ RATE = 0.3
 _TAPER = np.hanning(GRID + 2)[1:-1] ** 0.5
 
 
-class StepEstimator(ScaleEstimator):
-    layers = ("conv4_3",)
+class StepEstimator:
     trust = (1.0, 1.0, 1.0, 1.0)
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
-        super().__init__(backbone)
+        self.features = ScaleFeatures(backbone, CONTEXT)
         rungs = [sign * rung for rung in range(1, RUNGS + 1) for sign in (1, -1)]
         steps = np.array([(0, 0), *((rung, 0) for rung in rungs), *((0, rung) for rung in rungs)])
-        maps = self.learn_mask(
+        maps = self.features.learn_mask(
             [self.look(frame, moved(box, -step @ _STEPS)) for step in steps], box, channels
         )
         inputs = _inputs(maps)
@@ -42,9 +43,12 @@ class StepEstimator(ScaleEstimator):
         self.weights = ridge(inputs - self.mean, inputs.new_tensor(steps), DECAY)
         self.rounds = 0
 
-    def measure(self, seen: ScaleMap, box: Box) -> np.ndarray:
+    def look(self, frame: Frame, box: Box) -> ScaleMap:
+        return self.features.look(frame, box)
+
+    def measure(self, seen: ScaleMap) -> Reading:
         steps = ((_inputs([seen])[0] - self.mean) @ self.weights).cpu().numpy()
-        return steps.round().clip(-1, 1) @ _STEPS
+        return Reading((steps.round().clip(-1, 1) @ _STEPS).tolist(), None)
 
     def learn(self, frame: Frame, seen: ScaleMap, box: Box) -> None:
         """A step towards fitting a crop on either side of the box; size and ratio take turns."""

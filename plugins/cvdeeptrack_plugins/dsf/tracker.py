@@ -6,22 +6,20 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from cvdeeptrack import Box, Estimate, Frame, RecoveringTracker
 from cvdeeptrack.errors import InputError
+from cvdeeptrack.filters.correction import Steering
 from cvdeeptrack.filters.follower import Follower, Sighting
+from cvdeeptrack.filters.moves import moved, partly
 from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.devices import resolve_device, torch_guard
 from cvdeeptrack.recovery.judge import ELSEWHERE, HOLDING, REGAINING, Deference
 
-from .correction import handed_over, revised
 from .extent import ExtentEstimator
 from .fusion import fuse
 from .locator import HeatMap, Locator
-from .moves import moved, unmoved
 from .params import DSFParams
-from .scale import ScaleEstimator, ScaleMap
+from .scale import ScaleEstimator
 from .schedule import Schedule
 from .steps import StepEstimator
 
@@ -33,15 +31,15 @@ DEFERENCE = {
     REGAINING: Deference(0.6, 9.0, 0.32, 0.52),
     ELSEWHERE: Deference(0.7, 4.5, 0.42),
 }
+STEERING = Steering((0.6, 0.6, 0.8, 0.8), (0.27, 0.27, 0.14, 0.14))
 _LEAST_CONFIDENCE = 1e-3
 
 
 @dataclass(kw_only=True)
 class DSFEstimate(Estimate):
-    correction: np.ndarray
     sighting: Sighting | None = None
     heat: HeatMap | None = None
-    scale: ScaleMap | None = None
+    scale: Any = None
 
 
 class TrackerDSF(RecoveringTracker):
@@ -71,21 +69,19 @@ class TrackerDSF(RecoveringTracker):
             method = SCALE_METHODS[params.scale_method]
             self.scale = method(self._backbone("vgg16"), params.mask_channels, frame, box)
         self.schedule = Schedule(params)
-        self.correction = np.zeros(4)
 
     def _locate(self, frame: Frame, around: Box, doubtful: bool) -> DSFEstimate:
-        estimate = self._find_centre(frame, unmoved(around, self.correction), doubtful)
-        found = estimate.box
-        estimate.box = box = moved(found, self.correction)
-        if self.scale and self.schedule.scale_due(doubtful):
-            estimate.scale = self.scale.look(frame, box)
-            move = self.scale.measure(estimate.scale, box)
-            if self.follower:
-                estimate.correction = revised(self.correction, move, self.schedule.usual_peak.value)
-                estimate.box = moved(found, estimate.correction)
+        follower = self.follower
+        estimate = self._find_centre(frame, follower.uncorrected(around) if follower else around, doubtful)
+        if self.scale and self.schedule.scale_due(doubtful, estimate.verdict):
+            estimate.scale = self.scale.look(frame, estimate.box)
+            move, estimate.presence = self.scale.measure(estimate.scale)
+            if follower and estimate.sighting:
+                follower.steer(frame, estimate.sighting, move, STEERING)
+                estimate.box = estimate.sighting.corrected
             else:
-                estimate.box = moved(found, move * self.scale.trust)
-        estimate.box = estimate.box.bounded(around, frame.width, frame.height)
+                box = moved(estimate.box, partly(move, self.scale.trust))
+                estimate.box = box.bounded(around, frame.width, frame.height)
         return estimate
 
     def _find_centre(self, frame: Frame, around: Box, doubtful: bool) -> DSFEstimate:
@@ -97,34 +93,37 @@ class TrackerDSF(RecoveringTracker):
         if self.follower and sighting:
             if heat:
                 sighting, peak = fuse(self.follower, frame, around, sighting, heat, box)
-            self.follower.fit_shape(frame, sighting)
+            self.follower.fit_shape(frame, sighting, doubtful)
             box = sighting.box
         if heat:
             verdict = max(heat.at(box), _LEAST_CONFIDENCE)
             peak = peak if sighting else verdict
         peak = max(peak, _LEAST_CONFIDENCE)
-        return DSFEstimate(box, peak, verdict, correction=self.correction, sighting=sighting, heat=heat)
+        return DSFEstimate(
+            sighting.corrected if sighting else box,
+            peak,
+            verdict,
+            sighting.presence if sighting else None,
+            sighting=sighting,
+            heat=heat,
+        )
 
     def _learn(self, frame: Frame, estimate: DSFEstimate) -> None:
         schedule, sighting = self.schedule, estimate.sighting
         schedule.advance(estimate.peak, estimate.verdict)
-        self.correction = estimate.correction
         if self.follower and sighting:
-            if schedule.confident:
-                sighting.box, self.correction = handed_over(sighting.box, self.correction)
-            self.follower.learn(sighting)
+            self.follower.learn(sighting, schedule.confident)
         if not schedule.update_due():
             return
         if self.locator:
             if estimate.heat:
-                box = unmoved(estimate.box, self.correction)
+                box = sighting.box if sighting else estimate.box
                 self.locator.remember(estimate.heat, estimate.heat.refined(box))
             self.locator.train()
         if self.scale and estimate.scale:
             self.scale.learn(frame, estimate.scale, estimate.box)
 
     def _adopt(self, frame: Frame, box: Box) -> None:
-        self.correction = np.zeros(4)
         if self.follower:
             self.follower.adopt(frame, box)
         if self.locator:

@@ -8,17 +8,17 @@ import cv2
 import numpy as np
 
 from cvdeeptrack.boxes import Box
+from cvdeeptrack.filters.correction import Steering
 from cvdeeptrack.filters.follower import Follower, Sighting
-from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, towards
+from cvdeeptrack.filters.moves import move_between, moved
+from cvdeeptrack.filters.particles import Spread, copies, propagate
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.recovery import Estimate
 
 from .appearance import Appearance, Judgement
 
 PROPOSAL = Spread(0.09, 0.09, 0.07, 0.07)
-# How far the box goes from the filter's position, size and shape to the network's, and how quickly.
-TRUST = (0.5, 0.5, 0.7, 0.3)
-SMOOTHING = 0.4
+STEERING = Steering((0.15, 0.15, 0.2, 0.09), (0.02, 0.02, 0.01, 0.01))
 # A rival is another peak of at least this share of the highest. It wins by this much more confidence.
 RIVAL_HEIGHT = 0.7
 RIVAL_MARGIN = 0.2
@@ -32,37 +32,28 @@ class GuidedEstimate(Estimate):
 
 
 class Guide:
-    """The filter keeps a box of its own, and the network's correction rides on it.
-
-    Fed back, the correction would teach the filter the network's errors, and both would drift.
-    """
+    """The network's view of the box joins the correction that rides on the filter's."""
 
     def __init__(self, frame: Frame, box: Box, appearance: Appearance | None) -> None:
         self.follower, self.appearance = Follower(frame, box), appearance
-        self.frames = 0
-        self.filter_box = self.box = box
 
     def adopt(self, frame: Frame, box: Box) -> None:
         self.follower.adopt(frame, box)
-        self.filter_box = self.box = box
 
     def locate(self, frame: Frame, around: Box, doubtful: bool) -> GuidedEstimate:
-        sighting = self.follower.look(frame, _carry(self.filter_box, self.box, around))
+        follower = self.follower
+        sighting = follower.look(frame, follower.uncorrected(around))
         judged = self._judge(frame, sighting, doubtful)
-        self.follower.fit_shape(frame, sighting)
-        box = self._corrected(sighting.box)
-        if judged is None:
-            return GuidedEstimate(box, sighting.peak, sighting=sighting)
-        box = towards(box, towards(sighting.box, judged.box, TRUST), (SMOOTHING,) * 4)
-        return GuidedEstimate(box, sighting.peak, judged.confidence, sighting=sighting)
+        follower.fit_shape(frame, sighting, doubtful)
+        if judged:
+            follower.steer(frame, sighting, move_between(sighting.corrected, judged.box), STEERING)
+        verdict = judged.confidence if judged else None
+        return GuidedEstimate(
+            sighting.corrected, sighting.peak, verdict, sighting.presence, sighting=sighting
+        )
 
     def accept(self, estimate: GuidedEstimate) -> None:
-        self.frames += 1
-        self.filter_box, self.box = estimate.sighting.box, estimate.box
         self.follower.learn(estimate.sighting)
-
-    def _corrected(self, filter_box: Box) -> Box:
-        return _carry(self.box, self.filter_box, filter_box)
 
     def _judge(self, frame: Frame, sighting: Sighting, doubtful: bool) -> Judgement | None:
         """The network's view, when one is due. The sighting moves to a rival peak that it prefers."""
@@ -70,11 +61,11 @@ class Guide:
         if appearance is None:
             return None
         rivals = rival_peaks(sighting.response)
-        if not (doubtful or rivals or self.frames % appearance.params.key_period == 0):
+        if not (doubtful or rivals or self.follower.frames % appearance.params.key_period == 0):
             return None
 
         def judge_at(peak: Box, count: int) -> Judgement:
-            box = self._corrected(peak)
+            box = moved(peak, sighting.correction)
             return appearance.judge(frame, propagate(copies(box, count), PROPOSAL, appearance.rng), box)
 
         best = judge_at(sighting.box, appearance.params.guided_particles)
@@ -96,7 +87,3 @@ def rival_peaks(response: np.ndarray) -> list[tuple[int, int]]:
     rows, columns = tops.nonzero()
     order = np.argsort(-response[rows, columns], kind="stable")[1 : 1 + MAX_RIVALS]
     return list(zip(columns[order].tolist(), rows[order].tolist(), strict=True))
-
-
-def _carry(box: Box, start: Box, end: Box) -> Box:
-    return box if start == end else Box(*carried(copies(box, 1), start, end)[0].tolist())

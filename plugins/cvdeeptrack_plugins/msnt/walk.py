@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvdeeptrack.boxes import Box
-from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, resample, towards
+from cvdeeptrack.filters.moves import move_between, moved, partly
+from cvdeeptrack.filters.particles import Spread, carried, copies, propagate, resample
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.recovery import Estimate
 
@@ -50,7 +51,9 @@ class RandomWalk:
             judged = self.appearance.judge(frame, propagate(particles, spread, self.rng), around)
             particles = judged.particles[resample(judged.weights, params.particles, self.rng)]
             step *= NARROWING
-        box = towards(around, judged.box, TRUST) if params.averaging else judged.box
+        box = (
+            moved(around, partly(move_between(around, judged.box), TRUST)) if params.averaging else judged.box
+        )
         box = box.bounded(around, frame.width, frame.height)
         particles = copies(box, params.particles) if params.averaging else carried(particles, judged.box, box)
         motion = (box.cx - around.cx, box.cy - around.cy)
