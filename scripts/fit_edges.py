@@ -1,7 +1,8 @@
 """Fit the weights of the edge networks: python -m scripts.fit_edges dcf (or dsf)
 
 An episode starts on a random frame of a clip, and looks at later or earlier frames through boxes that are
-wrong by as much as a tracker's. The network learns to tell each error from the cues alone.
+wrong by as much as a tracker's. Some boxes are off the target altogether. The network learns to tell
+each error from the cues alone.
 """
 
 from __future__ import annotations
@@ -91,7 +92,7 @@ def puppet(frames: list[np.ndarray], rng: np.random.Generator) -> Footage:
 def episode(
     kind: str, frames: list[np.ndarray], truth: np.ndarray, rng: np.random.Generator
 ) -> Iterator[tuple]:
-    """Cues, and the shifts of the edges that would be right."""
+    """Cues, each with the shifts of the edges that would be right and the overlap with the target."""
     footage = puppet(frames, rng) if rng.random() < PUPPET_SHARE else stretch_of(frames, truth, rng)
     colours = [1, slice(None, None, -1), *[slice(None)] * 4][
         rng.integers(6)
@@ -173,7 +174,8 @@ def edge_shifts(maps: Tensor, weights: edges.Weights) -> Tensor:
 
 def turned(maps: Tensor, shifts: Tensor, way: int) -> tuple[Tensor, Tensor]:
     """One of the eight mirror images and quarter turns."""
-    across = [0] if maps.shape[1] < cues.CUES + 4 else [0, cues.CUES]
+    # The cues of each match begin with its shift across and down.
+    across = [0] if maps.shape[1] == cues.CUES else [0, cues.CUES]
     down = [index + 1 for index in across]
     for step in (1, 2, 4):
         if way & step == 2:

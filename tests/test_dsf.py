@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 import torch
-from cvdeeptrack_plugins.dsf.correction import handed_over
-from cvdeeptrack_plugins.dsf.moves import move_between, moved, unmoved
 from torch.nn import functional
 
 import cvdeeptrack
-from cvdeeptrack.boxes import Box, iou
+from cvdeeptrack.boxes import iou
 from cvdeeptrack.errors import InputError
+from cvdeeptrack.filters.moves import moved
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.weights import WeightsError
 from cvdeeptrack.testing.scenes import START, WALK, film, render
+from cvdeeptrack.video.scene import Scene
 from cvdeeptrack_plugins.dsf import DSFParams, head, mask
 from cvdeeptrack_plugins.dsf.extent import ExtentEstimator
 from cvdeeptrack_plugins.dsf.locator import Locator
@@ -68,23 +68,26 @@ def test_the_locator_peaks_on_a_moved_target(preset, device):
 @pytest.mark.parametrize("method", [ExtentEstimator, StepEstimator])
 def test_a_scale_estimator_follows_size_and_ratio(method, device):
     estimator = method(Backbone.choose("vgg16", device.type, "auto"), 300, FIRST, START)
-    assert (estimator.kept < 512).sum() == 300
+    seen = estimator.look(FIRST, START)
+    assert getattr(seen, "maps", seen).cells.shape == (64, 300)
     for part in (2, 3):
         for change in (0.15, -0.15):
             frame = Frame(render(moved(START, change * np.eye(4)[part])))
-            move = estimator.measure(estimator.look(frame, START), START)
+            move = estimator.measure(estimator.look(frame, START)).move
             if method is StepEstimator:  # One step of 1.02, in the sides or in their ratio.
                 assert np.exp((part - 1) * move[part]) == pytest.approx(1.02 ** np.sign(change))
             else:
                 assert move[part] == pytest.approx(change, abs=0.09)
 
 
-def test_moves_undo_and_a_handover_keeps_the_corrected_box():
-    other = Box(70.0, 99.0, 90.0, 30.0)
-    move = move_between(START, other)
-    assert moved(START, move) == pytest.approx(other) and unmoved(other, move) == pytest.approx(START)
-    box, rest = handed_over(START, move)
-    assert moved(box, rest) == pytest.approx(other) and abs(rest[3]) < abs(move[3])
+def test_the_box_regains_its_size_after_each_occlusion():
+    scene = Scene(640, 480, 60, seed=7)
+    tracker = cvdeeptrack.create("dsf")
+    tracker.init(scene[0], scene.boxes[0])
+    for index in range(1, len(scene)):
+        tracker.update(scene[index])
+        if index in (150, len(scene) - 1):
+            assert iou(tracker.result.box, scene.boxes[index]) > 0.8
 
 
 def test_the_paper_updates_periodically_unless_the_peak_is_under_a_tenth():

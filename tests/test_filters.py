@@ -122,7 +122,7 @@ def test_the_scale_filter_matches_numpy():
     rungs = np.arange(scale.RUNGS) - scale.RUNGS // 2
     omegas = 2 * np.pi * np.arange(scale.RUNGS // 2 + 1) / scale.RUNGS
     first, later = Frame(render(START)), Frame(render(START.scaled(1.125)))
-    model = scale.ScaleFilter(first, START, 1.07, 1.07)
+    model = scale.ScaleFilter(first, START, 1.07)
 
     def spectrum(frame):
         views = [describe(frame, START.scaled(scale.CONTEXT * 1.07**rung), *model.shape)[0] for rung in rungs]
@@ -145,10 +145,10 @@ def test_the_follower_takes_on_a_new_aspect_ratio():
     for step in range(1, 31):
         truth = START.scaled(1.012**step, 1.012**-step)  # The first shape would end at 0.54.
         frame = Frame(render(truth))
-        sighting = follower.look(frame, box)
+        sighting = follower.look(frame, follower.uncorrected(box))
         follower.fit_shape(frame, sighting)
         follower.learn(sighting)
-        box = sighting.box
+        box = sighting.corrected
     assert iou(box, truth) > 0.8
 
 

@@ -12,7 +12,6 @@ from cvdeeptrack.filters.particles import (
     offsets_to,
     propagate,
     resample,
-    towards,
     weigh,
 )
 
@@ -28,11 +27,6 @@ def test_offsets_are_in_box_sides_and_logarithms():
 def test_offsets_to_a_box_lead_to_it(rng):
     boxes = rng.uniform(1, 300, (200, 4))
     np.testing.assert_allclose(displaced(boxes, offsets_to(boxes, BOX)), copies(BOX, 200), atol=1e-9)
-
-
-def test_towards_takes_each_share_separately():
-    end = Box.around(BOX.cx + 8, BOX.cy + 8, BOX.w * 4, BOX.h * 4)
-    assert towards(BOX, end, (0.5, 0, 0.5, 1)) == pytest.approx(Box.around(BOX.cx + 4, BOX.cy, 80, 160))
 
 
 def test_carried_boxes_keep_their_place_in_the_moving_box():

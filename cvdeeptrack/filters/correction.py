@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..boxes import Box
 from .moves import Move, move_between, moved
 
-SURE_PEAK, MOST_LEAK = 0.33, 1.9
+SURE_PEAK, MOST_LEAK = 0.38, 1.5
 LARGEST, HANDOVER = 0.15, 0.2
 
 

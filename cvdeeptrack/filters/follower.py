@@ -1,4 +1,4 @@
-"""The short-term model that all three trackers share: correlation, colour, size and aspect ratio."""
+"""The short-term model that all three trackers share: correlation, colour, size and edges."""
 
 from __future__ import annotations
 
@@ -28,7 +28,6 @@ FIRST_FIT, LATER_FIT = (0.5, 6, 1.0), (3.5, 1, 0.015)
 COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
 SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.012
-EDGE_PERIOD = 2
 EDGE_STEERING = Steering((0.4, 0.4, 0.5, 0.5), (0.25, 0.25, 0.15, 0.15))
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured on the next frame too."""
@@ -44,11 +43,13 @@ class Sighting:
     response: np.ndarray
     """Square; `response[row, column]` scores the target centred on `point(column, row)`."""
     box: Box
+    """The filter's own."""
     correction: Move
     peak: float = 0.0
     ladder: Ladder | None = None
     glimpse: Glimpse | None = None
     presence: float | None = None
+    """The edge network's log odds that this is the target, on the frames where it ran."""
 
     @property
     def corrected(self) -> Box:
@@ -100,13 +101,13 @@ class Follower:
         return sighting
 
     def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
-        """Fit the size of the sighting's box, or its edges; they take turns."""
+        """Fit the size of the sighting's box, or its edges; they take turns, but doubt always gets the edges."""
         if self.size_is_due:
             box = sighting.box
             sighting.ladder = self.size.look(frame, box)
             box = box.scaled(SIZE_STEP ** (sighting.ladder.steps * SIZE_GAIN))
             sighting.box = box.bounded(sighting.box, frame.width, frame.height)
-        if doubtful or self.frames % EDGE_PERIOD == EDGE_PERIOD - 1:
+        if doubtful or self.frames % 2:
             sighting.glimpse = self.cues.look(frame, sighting.corrected)
             move, sighting.presence = self.edges.measure(sighting.glimpse.cues)
             self.steer(frame, sighting, move, EDGE_STEERING)
@@ -118,7 +119,7 @@ class Follower:
         sighting.correction = move_between(sighting.box, box)
 
     def learn(self, sighting: Sighting, confident: bool = True) -> None:
-        """Adapt to the target in the sighting's box."""
+        """Adapt to the target in the sighting's box. Unless `confident`, the filter takes over no correction."""
         self.frames += 1
         self.usual_peak.add(sighting.peak)
         if confident:

@@ -44,6 +44,7 @@ class Circumstances(NamedTuple):
 
     peak: float
     presence: float
+    """The log odds from the edge network, which compares with the first frame."""
     frames_untrusted: int
     scenery: float
     """Its best match in older pictures of the scene."""

@@ -31,7 +31,7 @@ DEFERENCE = {
     REGAINING: Deference(0.6, 9.0, 0.32, 0.52),
     ELSEWHERE: Deference(0.7, 4.5, 0.42),
 }
-STEERING = Steering((0.6, 0.6, 0.8, 0.8), (0.27, 0.27, 0.14, 0.14))
+STEERING = Steering((0.6, 0.6, 0.8, 0.8), (0.35, 0.35, 0.18, 0.18))
 _LEAST_CONFIDENCE = 1e-3
 
 

@@ -110,4 +110,4 @@ class MSNTParams(RecoveryParams, NetworkParams):
     positive_memory: int = setting(40, "Updates whose positives are kept.", 1, 200)
     negative_memory: int = setting(20, "Updates whose negatives are kept.", 1, 200)
     positive_share: float = setting(0.7, "The share of positives in a batch.", 0.05, 0.95)
-    first_share: float = setting(0.35, "The share of those that come from the first frame.", 0.0, 1.0)
+    first_share: float = setting(0.6, "The share of those that come from the first frame.", 0.0, 1.0)

@@ -21,8 +21,8 @@ from .walk import RandomWalk
 
 # A network that has drifted praises itself, so its verdict counts mostly against a box.
 DEFERENCE = {
-    HOLDING: Deference(1.0, 2.5, 0.62, 0.7),
-    REGAINING: Deference(1.0, 3.0, 0.6),
+    HOLDING: Deference(1.0, 1.0, 0.55, 0.7),
+    REGAINING: Deference(1.0, 3.0, 0.5),
     ELSEWHERE: Deference(1.0, 2.5, 0.7),
 }
 

@@ -14,7 +14,7 @@ from cvdeeptrack.frames import Frame
 PLAIN_VIEWS = 2
 TARGET_PIXELS = 48
 REACH = 4
-LARGEST_TURN = 15.0
+LARGEST_TURN = 60.0
 LARGEST_BLUR = 2.5
 
 
