@@ -34,6 +34,8 @@ PATIENCE = 30
 PENALTY = 1e-4
 LEAST_WEIGHTS = {"bias": None, "first_over_scenery": 10.0}
 """A track that settles on scenery is rare here, since it is restarted, but in use it never ends."""
+LEAST_TO_RESUME = {"unlike_scenery": 7.0}
+"""So is a lost track whose guess wanders onto a twin in the scenery."""
 LENIENCY = {judge.HOLDING: 0.8, judge.REGAINING: -0.1, judge.ELSEWHERE: 0.2}
 """Added to the log odds. A dropped track stops learning, so a wrong drop costs more than its own frame."""
 
@@ -85,7 +87,7 @@ def labelled_rows(clip: Clip, unrelated: Clip, weights: Weights) -> np.ndarray:
     return np.array(rows, np.float32)
 
 
-def fit(rows: np.ndarray, leniency: float) -> tuple[float, ...]:
+def fit(rows: np.ndarray, situation: str) -> tuple[float, ...]:
     evidence, labels, shares = rows[:, :-3].astype(float), rows[:, -2], rows[:, -1] / rows[:, -1].sum()
     penalties = PENALTY * (evidence.std(axis=0) > 0) * np.maximum(evidence.var(axis=0) / 0.04, 1)
 
@@ -94,16 +96,15 @@ def fit(rows: np.ndarray, leniency: float) -> tuple[float, ...]:
         loss = shares @ (np.logaddexp(0, odds) - labels * odds) + penalties @ weights**2
         return loss, (shares * (expit(odds) - labels)) @ evidence + 2 * penalties * weights
 
-    bounds = [(LEAST_WEIGHTS.get(term, 0.0), None) for term in judge.Evidence._fields]
+    least = LEAST_WEIGHTS | ({} if situation == judge.HOLDING else LEAST_TO_RESUME)
+    bounds = [(least.get(term, 0.0), None) for term in judge.Evidence._fields]
     weights = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    weights[-1] += leniency
+    weights[-1] += LENIENCY[situation]
     return tuple(weights.round(2).tolist())
 
 
 def refit(rows: np.ndarray) -> Weights:
-    weights = {
-        name: fit(rows[rows[:, -3] == index], LENIENCY[name]) for index, name in enumerate(judge.SITUATIONS)
-    }
+    weights = {name: fit(rows[rows[:, -3] == index], name) for index, name in enumerate(judge.SITUATIONS)}
     named = {name: dict(zip(judge.Evidence._fields, values, strict=True)) for name, values in weights.items()}
     judge.WEIGHTS_FILE.write_text(json.dumps(named, indent=1) + "\n", encoding="utf-8")
     return weights

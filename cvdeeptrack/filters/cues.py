@@ -16,7 +16,7 @@ from .matching import MATCH_CUES, SIDE, match, to_planes
 
 CONTEXT = 2.0
 COLOUR_RATE = 0.04
-# After the cues of the match: the change of aspect ratio, colour likelihoods, gradients, and the frame's edge.
+# The cues that follow the match's. STRETCH is the change of aspect ratio since the first frame.
 STRETCH, COLOUR, FIRST_COLOUR, TEXTURE, OUTSIDE, CUES = range(MATCH_CUES, MATCH_CUES + 6)
 
 

@@ -28,7 +28,7 @@ FIRST_FIT, LATER_FIT = (0.5, 6, 1.0), (3.5, 1, 0.015)
 COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
 SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.012
-EDGE_STEERING = Steering((0.4, 0.4, 0.5, 0.5), (0.25, 0.25, 0.15, 0.15))
+EDGE_STEERING = Steering((0.4, 0.4, 0.5, 0.65), (0.25, 0.25, 0.15, 0.05))
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured on the next frame too."""
 
@@ -82,9 +82,8 @@ class Follower:
         self.colour = ColourModel.empty()
         self.size = ScaleFilter(frame, box, SIZE_STEP)
         self.size_is_due = True
-        self.cues = Cues(frame, box)
-        self.edges = EdgeFitter(self.cues.look(frame, box).cues)
-        self.correction, self.usual_peak, self.frames = STILL, Usual(0.0, rate=0.05), 0
+        self.usual_peak, self.frames = Usual(0.0, rate=0.05), 0
+        self._anchor(frame, box)
         self._fit(self.look(frame, box), box, FIRST_FIT)
 
     def uncorrected(self, box: Box) -> Box:
@@ -101,7 +100,7 @@ class Follower:
         return sighting
 
     def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
-        """Fit the size of the sighting's box, or its edges; they take turns, but doubt always gets the edges."""
+        """Fit the box's size and its edges in turn. In doubt, the edges are fitted every time."""
         if self.size_is_due:
             box = sighting.box
             sighting.ladder = self.size.look(frame, box)
@@ -119,7 +118,7 @@ class Follower:
         sighting.correction = move_between(sighting.box, box)
 
     def learn(self, sighting: Sighting, confident: bool = True) -> None:
-        """Adapt to the target in the sighting's box. Unless `confident`, the filter takes over no correction."""
+        """Adapt to the sighting. The filter takes over part of a large correction only if `confident`."""
         self.frames += 1
         self.usual_peak.add(sighting.peak)
         if confident:
@@ -134,8 +133,13 @@ class Follower:
 
     def adopt(self, frame: Frame, box: Box) -> None:
         """Learn once from a box that is known to be right."""
-        self.correction = STILL
+        self._anchor(frame, box)
         self._fit(self.look(frame, box), box, LATER_FIT)
+
+    def _anchor(self, frame: Frame, box: Box) -> None:
+        """Measure edges against this box from now on."""
+        self.cues, self.correction = Cues(frame, box), STILL
+        self.edges = EdgeFitter(self.cues.look(frame, box).cues)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
         _fit(self.filter, self.colour, seen.spectrum, seen.patch, seen.in_cells(target), pace)

@@ -84,7 +84,7 @@ class Habits:
             -min(seen.lifelong_tone_distance, 0.6),
             -min(seen.tone_distance / (self.tone.value + 0.02), 5.0),
             math.log(max(self.peak.ratio(given.peak), 0.1)),
-            given.presence / 5,
+            min(max(given.presence, -5.0), 5.0) / 5,
             -math.log1p(min(given.frames_untrusted, 200) / 10),
             given.inside,
             -math.log1p(given.distance / math.sqrt(1 + given.frames_lost)),

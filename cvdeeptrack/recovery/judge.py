@@ -32,7 +32,7 @@ ORDINARY_SCENERY, SUSPECT_SCENERY = 0.3, 0.36
 HOPELESS = -2.0
 """Log odds under which a box is not worth looking up in the scenery."""
 FAIR_PEAK = 0.7
-FAIR_PRESENCE, MOST_PRESENCE = 2.0, 5.0
+FAIR_PRESENCE = 2.0
 
 
 @dataclass
@@ -100,7 +100,6 @@ class Judge:
         view = self.memory.view(frame, box)
         verdict = self.last_verdict if estimate.verdict is None else estimate.verdict
         presence = self.last_presence if estimate.presence is None else estimate.presence
-        presence = min(max(presence, -MOST_PRESENCE), MOST_PRESENCE)
         scenery = self.last_scenery if situation == HOLDING else ORDINARY_SCENERY
         evidence = self._evidence(frame, view, peak, presence, scenery)
         odds = -math.inf if view.blank else self._odds(evidence, verdict, situation)

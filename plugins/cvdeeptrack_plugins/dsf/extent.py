@@ -6,7 +6,7 @@ It is updated only on cells well inside or well outside the box, so it never lea
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -57,8 +57,16 @@ class DeepCues:
         self.weights = self.first_weights = ridge(inputs, inputs.new_tensor(inside), DECAY)
         self.first_planes = _planes(maps[0])
 
+    def anchor(self, frame: Frame, box: Box) -> DeepGlimpse:
+        """Compare with this box from now on. The mask and the neuron stay."""
+        seen = self.features.look(frame, box)
+        self.plain, self.first_planes = Cues(frame, box), _planes(seen)
+        return self._glimpse(seen, self.plain.look(frame, box))
+
     def look(self, frame: Frame, box: Box) -> DeepGlimpse:
-        seen, plain = self.features.look(frame, box), self.plain.look(frame, box)
+        return self._glimpse(self.features.look(frame, box), self.plain.look(frame, box))
+
+    def _glimpse(self, seen: ScaleMap, plain: Glimpse) -> DeepGlimpse:
         (fine,), channels = seen.finer, seen.cells.shape[1]
         # The neuron is linear, so its part that reads conv3_3 can do so at full resolution.
         weights = torch.stack([self.weights, self.first_weights], 1)
@@ -79,7 +87,7 @@ class DeepCues:
 
 
 class ExtentEstimator:
-    trust = (0.5, 0.5, 0.5, 0.4)
+    trust: ClassVar[tuple[float, ...]] = (0.5, 0.5, 0.5, 0.4)
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
         self.cues = DeepCues(backbone, channels, frame, box)
@@ -93,6 +101,9 @@ class ExtentEstimator:
 
     def learn(self, frame: Frame, seen: DeepGlimpse, box: Box) -> None:
         self.cues.learn(seen, box)
+
+    def adopt(self, frame: Frame, box: Box) -> None:
+        self.edges = EdgeFitter(self.cues.anchor(frame, box).cues, WEIGHTS_FILE)
 
 
 def _inputs(seen: ScaleMap) -> Tensor:

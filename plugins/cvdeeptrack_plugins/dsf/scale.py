@@ -74,3 +74,6 @@ class ScaleEstimator(Protocol):
 
     def learn(self, frame: Frame, seen: Any, box: Box) -> None:
         """Adapt to the target in `box`."""
+
+    def adopt(self, frame: Frame, box: Box) -> None:
+        """Take a box that is known to be right."""

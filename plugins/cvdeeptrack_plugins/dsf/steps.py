@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ _TAPER = np.hanning(GRID + 2)[1:-1] ** 0.5
 
 
 class StepEstimator:
-    trust = (1.0, 1.0, 1.0, 1.0)
+    trust: ClassVar[tuple[float, ...]] = (1.0, 1.0, 1.0, 1.0)
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
         self.features = ScaleFeatures(backbone, CONTEXT)
@@ -57,6 +58,9 @@ class StepEstimator:
         inputs = _inputs([self.look(frame, moved(box, -step @ _STEPS)) for step in steps]) - self.mean
         errors = inputs.new_tensor(steps) - inputs @ self.weights
         self.weights = self.weights.add(ridge(inputs, errors, DECAY), alpha=RATE)
+
+    def adopt(self, frame: Frame, box: Box) -> None:
+        """The neurons hold no box."""
 
 
 def _inputs(maps: list[ScaleMap]) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +24,12 @@ from .scale import ScaleEstimator
 from .schedule import Schedule
 from .steps import StepEstimator
 
-SCALE_METHODS = {"extent": ExtentEstimator, "steps": StepEstimator}
+SCALE_METHODS: dict[str, Callable[..., ScaleEstimator]] = {"extent": ExtentEstimator, "steps": StepEstimator}
 # The locator learns whatever is being held, so its praise counts for little until the learning stops.
 # It also warms to any object on a plain background, hence the caps.
 DEFERENCE = {
     HOLDING: Deference(1.0, 5.0, 0.25, 0.45),
-    REGAINING: Deference(0.6, 9.0, 0.32, 0.52),
+    REGAINING: Deference(0.9, 7.0, 0.33, 0.5),
     ELSEWHERE: Deference(0.7, 4.5, 0.42),
 }
 STEERING = Steering((0.6, 0.6, 0.8, 0.8), (0.35, 0.35, 0.18, 0.18))
@@ -75,7 +76,10 @@ class TrackerDSF(RecoveringTracker):
         estimate = self._find_centre(frame, follower.uncorrected(around) if follower else around, doubtful)
         if self.scale and self.schedule.scale_due(doubtful, estimate.verdict):
             estimate.scale = self.scale.look(frame, estimate.box)
-            move, estimate.presence = self.scale.measure(estimate.scale)
+            move, presence = self.scale.measure(estimate.scale)
+            # VGG warms to any object, and the filter's cues cool on a target that has changed.
+            opinions = [odds for odds in (presence, estimate.presence) if odds is not None]
+            estimate.presence = sum(opinions) / len(opinions) if opinions else None
             if follower and estimate.sighting:
                 follower.steer(frame, estimate.sighting, move, STEERING)
                 estimate.box = estimate.sighting.corrected
@@ -126,6 +130,8 @@ class TrackerDSF(RecoveringTracker):
     def _adopt(self, frame: Frame, box: Box) -> None:
         if self.follower:
             self.follower.adopt(frame, box)
+        if self.scale:
+            self.scale.adopt(frame, box)
         if self.locator:
             self.locator.remember(self.locator.look(frame, box), box)
             self.locator.train()

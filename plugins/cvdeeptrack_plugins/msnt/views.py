@@ -14,7 +14,8 @@ from cvdeeptrack.frames import Frame
 PLAIN_VIEWS = 2
 TARGET_PIXELS = 48
 REACH = 4
-LARGEST_TURN = 60.0
+LARGEST_TURN = 45.0
+"""In degrees, for a square box. A long target soon turns out of its box."""
 LARGEST_BLUR = 2.5
 
 
@@ -26,7 +27,8 @@ def first_views(frame: Frame, box: Box, count: int, rng: np.random.Generator) ->
     size = (REACH * width, REACH * height)
     scene = np.ascontiguousarray(crop(frame, box.scaled(REACH), *size))
     mask = _target_mask(width, height)
-    for index, angle in enumerate(np.linspace(-LARGEST_TURN, LARGEST_TURN, max(count - PLAIN_VIEWS, 0))):
+    largest_turn = LARGEST_TURN * min(box.w / box.h, box.h / box.w) ** 1.5
+    for index, angle in enumerate(np.linspace(-largest_turn, largest_turn, max(count - PLAIN_VIEWS, 0))):
         if index % 2:
             # Another background, or the network would follow the still scenery inside the box.
             shift = (rng.uniform(1, REACH - 1, 2) * (height, width)).astype(int)
