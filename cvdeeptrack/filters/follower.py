@@ -28,7 +28,7 @@ FIRST_FIT, LATER_FIT = (0.5, 6, 1.0), (3.5, 1, 0.015)
 COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
 SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.012
-EDGE_STEERING = Steering((0.4, 0.4, 0.5, 0.65), (0.25, 0.25, 0.15, 0.05))
+EDGE_STEERING = Steering((0.4, 0.4, 0.6, 0.8), (0.25, 0.25, 0.15, 0.1))
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured on the next frame too."""
 

@@ -14,8 +14,9 @@ from .judge import ELSEWHERE, HOLDING, REGAINING, Assessment, Deference, Estimat
 from .lookout import Lookout
 from .motion import Motion
 
-# Chances of being on the target: under DOUBT the search runs, and over TRUST the memory learns.
-DOUBT, TRUST = 0.82, 0.8
+# Chances of being on the target. Under ALARM the method is told to do its best, and under DOUBT the search
+# runs. Only over TRUST does the memory learn: any lower, and it comes to vouch for scenery.
+ALARM, DOUBT, TRUST = 0.8, 0.85, 0.87
 JUMP, LEAD = 0.6, 0.07
 """A candidate elsewhere needs this chance, and this much more than the track has."""
 PROMISING = 0.15
@@ -77,7 +78,7 @@ class RecoveringTracker(Tracker):
             best = self._search(frame, home)
         else:
             self._lookout.rest()
-        self._doubtful = recovery and best.chance < TRUST
+        self._doubtful = recovery and best.chance < ALARM
         if not best.view.blank and (best.score >= self.params.lost_threshold or not recovery):
             self._accept(frame, best, jumped=best is not home)
             return Result(True, best.score, best.estimate.box)

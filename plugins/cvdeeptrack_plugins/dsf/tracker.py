@@ -30,7 +30,7 @@ SCALE_METHODS: dict[str, Callable[..., ScaleEstimator]] = {"extent": ExtentEstim
 DEFERENCE = {
     HOLDING: Deference(1.0, 5.0, 0.25, 0.45),
     REGAINING: Deference(0.9, 7.0, 0.33, 0.5),
-    ELSEWHERE: Deference(0.7, 4.5, 0.42),
+    ELSEWHERE: Deference(0.8, 4.5, 0.42, 0.7),
 }
 STEERING = Steering((0.6, 0.6, 0.8, 0.8), (0.35, 0.35, 0.18, 0.18))
 _LEAST_CONFIDENCE = 1e-3
