@@ -18,10 +18,10 @@ from cvdeeptrack.recovery import Estimate
 from .appearance import Appearance, Judgement
 
 PROPOSAL = Spread(0.09, 0.09, 0.07, 0.07)
-STEERING = Steering((0.2, 0.2, 0.3, 0.2), (0.08, 0.08, 0.06, 0.03))
+STEERING = Steering((0.1, 0.1, 0.3, 0.15), (0.04, 0.04, 0.05, 0.02))
 # A rival is another peak of at least this share of the highest. It wins by this much more confidence.
 RIVAL_HEIGHT = 0.55
-RIVAL_MARGIN = 0.25
+RIVAL_MARGIN = 0.35
 RIVAL_PARTICLES = 8
 MAX_RIVALS = 2
 
