@@ -12,6 +12,7 @@ from cvdeeptrack.filters.moves import STILL, move_between, moved, partly, unmove
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.testing.scenes import START, render
 from scripts import fit_edges
+from scripts.edge_samples import edges_of
 
 FIRST = Frame(render(START))
 
@@ -59,7 +60,7 @@ def test_the_kernel_is_the_network_that_was_trained(rng):
 def test_training_turns_the_cues_as_turning_the_video_would(way):
     def cues_and_shifts(images, first, later):
         maps = cues.Cues(Frame(images[0]), first).look(Frame(images[1]), later).cues
-        return maps, [*(fit_edges._edges(first) - fit_edges._edges(later)), 1]
+        return maps, [*(edges_of(first) - edges_of(later)), 1]
 
     images, boxes = [render(START)] * 2, [START, moved(START, (0.15, -0.1, 0.05, 0.1))]
     maps, shifts = (torch.tensor(np.array([part])) for part in cues_and_shifts(images, *boxes))
