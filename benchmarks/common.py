@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import gc
 import itertools
 import json
@@ -131,8 +132,9 @@ def seconds_for(function: Callable[..., object], *arguments: object) -> float:
 
 
 def resident_megabytes() -> float:
-    """Needs Linux. Unlike tracemalloc, this also sees what torch, Numba and OpenCV allocate."""
+    """Needs Linux with glibc. Unlike tracemalloc, this also sees what torch, Numba and OpenCV allocate."""
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or a new tracker would hide in what an earlier one freed.
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 

@@ -88,6 +88,6 @@ def _source_files(package: str) -> list[Path]:
     module = sys.modules.get(package)
     if folders := getattr(module, "__path__", None):
         files = (path for folder in folders for path in Path(folder).rglob("*"))
-        return sorted(path for path in files if path.suffix in (".py", ".json") and path.is_file())
+        return sorted(path for path in files if path.suffix in (".py", ".json", ".npz") and path.is_file())
     file = getattr(module, "__file__", None)
     return [Path(file)] if file and os.path.isfile(file) else []

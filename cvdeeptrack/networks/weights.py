@@ -148,7 +148,7 @@ def _download(source: Source) -> Tensors:
         raise WeightsError(
             f"Cannot download {source.repository} from the Hugging Face hub ({cause}). Try again, or run"
             " `cvdeeptrack fetch FOLDER` on a connected machine, copy the folder here, and set"
-            f" {FOLDER_VARIABLE}=FOLDER or pass weights=FOLDER. The dcf and msnt trackers need no weights."
+            f" {FOLDER_VARIABLE}=FOLDER or pass weights=FOLDER. The dcf and msnt trackers need no download."
         ) from error
     return tensors
 

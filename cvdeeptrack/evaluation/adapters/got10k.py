@@ -11,7 +11,7 @@ from got10k.trackers import Tracker
 
 from ...video.sources import read_image
 from ..trackers import folder_name, tracker_spec
-from .follower import Follower
+from .steady import SteadyTracker
 
 
 class GOT10kTracker(Tracker):
@@ -23,11 +23,11 @@ class GOT10kTracker(Tracker):
         super().__init__(folder_name(tracker), is_deterministic=not isinstance(self._spec.kind, str))
 
     def init(self, image: Any, box: Any) -> None:
-        self._follower = Follower(self._spec, _bgr(image), box)
+        self._tracker = SteadyTracker(self._spec, _bgr(image), box)
 
     def update(self, image: Any) -> np.ndarray:
-        self._follower.update(_bgr(image))
-        return np.array(self._follower.box, float)
+        self._tracker.update(_bgr(image))
+        return np.array(self._tracker.box, float)
 
 
 def _bgr(image: Any) -> np.ndarray:

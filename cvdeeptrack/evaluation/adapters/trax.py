@@ -9,7 +9,7 @@ import trax
 from ...errors import InputError, PluginError
 from ...video.sources import read_image
 from ..trackers import TrackerSpec, tracker_spec
-from .follower import Follower
+from .steady import SteadyTracker
 
 
 def serve(spec: TrackerSpec) -> None:
@@ -19,10 +19,10 @@ def serve(spec: TrackerSpec) -> None:
             image = read_image(request.image["color"].path())
             if request.type == trax.TraxStatus.INITIALIZE:
                 region, _ = request.objects[0]
-                follower = Follower(spec, image, region.bounds())
+                tracker = SteadyTracker(spec, image, region.bounds())
             else:
-                follower.update(image)
-            server.status([(trax.Rectangle.create(*follower.box), {"confidence": follower.confidence})])
+                tracker.update(image)
+            server.status([(trax.Rectangle.create(*tracker.box), {"confidence": tracker.confidence})])
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""DCF: the correlation filter alone. It needs no weights and never imports torch."""
+"""DCF: the correlation filter alone. It needs no download and never imports torch."""
 
 from .tracker import TrackerDCF
 

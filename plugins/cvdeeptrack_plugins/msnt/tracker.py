@@ -28,7 +28,7 @@ DEFERENCE = {
 
 
 class TrackerMSNT(RecoveringTracker):
-    """Sparse networks, trained as they track, weigh a particle filter. It needs no weights."""
+    """Sparse networks, trained as they track, weigh a particle filter. It needs no download."""
 
     Params = MSNTParams
     deference = DEFERENCE

@@ -11,7 +11,7 @@ from ..trackers import TrackerSpec
 from ..tracking import first_box
 
 
-class Follower:
+class SteadyTracker:
     box: Sequence[float]
     """The last reported box."""
     confidence: float
