@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import CHANNELS, ORIENTATIONS, describe, extract
 from ..frames import Frame, Layout
-from ..jit import kernel
+from ..jit import brief_kernel, kernel
 from .colour import ColourModel, count_colours, project
 from .matching import MATCH_CUES, SIDE, match, to_planes
 
@@ -51,7 +51,12 @@ class Cues:
         x, y, w, h = seen.box.scaled(CONTEXT)
         across, down = SIDE / w, SIDE / h
         in_cells = (target.x - x) * across, (target.y - y) * down, target.w * across, target.h * down
-        count_colours(self.colour, seen.patch, in_cells, COLOUR_RATE * pace)
+        _recount(self.colour, seen.patch, in_cells, COLOUR_RATE * pace)
+
+
+@brief_kernel
+def _recount(colour: ColourModel, patch: np.ndarray, box: tuple, rate: float) -> None:
+    count_colours(colour, patch, box, rate)
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import extract, grid_for
 from ..frames import Frame, Layout
-from ..jit import brief_kernel, inner
+from ..jit import brief_kernel, inner, kernel
 from ..simd import LANES, load, splat, sqrt, store, total
 
 CELLS = 49
@@ -83,7 +83,7 @@ class Memory:
         return self.views[index], self.boxes[index]
 
     def follow(self, view: View, trusted: bool) -> None:
-        self.views[LATEST] = view.rows
+        _blend(self.views[LATEST], view.rows, 1.0)  # NumPy's copy would give up the GIL.
         if not trusted:
             self.interrupt()
             return
@@ -119,8 +119,8 @@ class Memory:
 
     def note_surroundings(self, frame: Frame, box: Box, rate: float) -> None:
         sides = [box.centred(box.cx + x * box.w, box.cy + y * box.h) for x, y in _NEIGHBOURS]
-        squares = sum(np.square(self.view(frame, side).rows) for side in sides)
-        _blend(self.views[SURROUNDINGS], np.sqrt(squares / len(sides)), rate)
+        windows = tuple(tuple(map(float, side.scaled(CONTEXT))) for side in sides)
+        _blend_surroundings(frame.layout, windows, self.shape, self.views, rate)
 
     def _keep(self, view: View) -> None:
         index = _KEYS + _slot(self.keys, KEY_VIEWS)
@@ -208,3 +208,16 @@ def _view(
         _cosine(out, views[LIFELONG], 0, cells), _cosine(out, views[LIFELONG], cells + 1, end),
         math.sqrt(total(drift * drift)),
     )  # fmt: skip
+
+
+@kernel
+def _blend_surroundings(layout: Layout, windows: tuple, shape: tuple, views: np.ndarray, rate: float) -> None:
+    """Blend in the root mean square of the windows' views."""
+    rows, squares = np.empty_like(views[FIRST]), np.zeros_like(views[FIRST])
+    for window in windows:
+        _view(layout, window, shape, views, (0, 0), rows)
+        for row in range(len(rows)):
+            store(load(squares, row) + load(rows, row) * load(rows, row), squares, row)
+    for row in range(len(rows)):
+        store(sqrt(load(squares, row) / len(windows)), squares, row)
+    _blend(views[SURROUNDINGS], squares, rate)
