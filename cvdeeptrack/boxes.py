@@ -64,6 +64,11 @@ class Box(NamedTuple):
         x, y, w, h = self
         return max(min(x + w, width) - max(x, 0), 0) * max(min(y + h, height) - max(y, 0), 0) / (w * h)
 
+    def in_cells(self, window: Box, count: int) -> tuple[float, float, float, float]:
+        """In the cells of a count x count map of `window`."""
+        across, down = count / window.w, count / window.h
+        return (self.x - window.x) * across, (self.y - window.y) * down, self.w * across, self.h * down
+
     def pixels(self, width: int, height: int) -> PixelBox:
         """Whole pixels, clipped to the frame; NO_BOX if nothing is left."""
         x, y, w, h = self

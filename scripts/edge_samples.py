@@ -18,7 +18,7 @@ from cvdeeptrack.evaluation.clips import Clip
 from cvdeeptrack.features.patches import crop
 from cvdeeptrack.filters import cues, edges
 from cvdeeptrack.filters.matching import MATCH_CUES, SIDE
-from cvdeeptrack.filters.moves import STILL, moved
+from cvdeeptrack.filters.moves import moved
 from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.devices import torch_guard
 from cvdeeptrack_plugins.dsf import extent
@@ -101,7 +101,7 @@ def episode(
         held = decoy or moved(target, drift.tolist())
         box = moved(held, (rng.normal(0, ERROR) * rng.choice(JITTERS)).tolist())
         if stray := rng.random() < STRAY_SHARE:
-            box = moved(target, STILL) if decoy else look_alike(colour_and_pattern, frame, target, rng)
+            box = target if decoy else look_alike(colour_and_pattern, frame, target, rng)
         seen = source.look(frame, box)
         shifts = (edges_of(target) - edges_of(box)) / (box.w, box.w, box.h, box.h)
         yield (

@@ -48,9 +48,7 @@ class Cues:
         )
 
     def learn(self, seen: Glimpse, target: Box, pace: float = 1.0) -> None:
-        x, y, w, h = seen.box.scaled(CONTEXT)
-        across, down = SIDE / w, SIDE / h
-        in_cells = (target.x - x) * across, (target.y - y) * down, target.w * across, target.h * down
+        in_cells = target.in_cells(seen.box.scaled(CONTEXT), SIDE)
         _recount(self.colour, seen.patch, in_cells, COLOUR_RATE * pace)
 
 

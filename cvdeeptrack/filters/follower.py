@@ -60,11 +60,6 @@ class Sighting:
         x, y, w, h = self.window
         return x + column * w / GRID, y + row * h / GRID
 
-    def in_cells(self, box: Box) -> tuple[float, float, float, float]:
-        x, y, w, h = self.window
-        across, down = GRID / w, GRID / h
-        return (box.x - x) * across, (box.y - y) * down, box.w * across, box.h * down
-
     def move_to_peak(self, response: np.ndarray) -> None:
         """Centre `box` on the peak of this float32 map: the response, or a blend with another."""
         column, row, self.peak = find_peak(response)
@@ -142,7 +137,7 @@ class Follower:
         self.edges = EdgeFitter(self.cues.look(frame, box).cues)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
-        _fit(self.filter, self.colour, seen.spectrum, seen.patch, seen.in_cells(target), pace)
+        _fit(self.filter, self.colour, seen.spectrum, seen.patch, target.in_cells(seen.window, GRID), pace)
 
 
 # Steps that belong together share a kernel: each return to Python waits for the GIL.
