@@ -11,10 +11,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -34,6 +35,15 @@ _lanes = _LanesType()
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
+
+
+@register_jitable
+def aligned_map(rows: int, columns: int) -> np.ndarray:
+    """An empty map whose cells each fill one cache line. Cells that straddle two load at half the speed."""
+    size = rows * columns * LANES
+    room = np.empty(size + LANES, np.float32)
+    start = LANES - np.int64(room.ctypes.data) // 4 % LANES
+    return room[start : start + size].reshape(rows, columns, LANES)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -65,8 +75,13 @@ def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index_type
     )
 
 
-def _is_contiguous(array: Any, dtype: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == dtype and array.layout == "C"
+def _holds_lanes(array: Any) -> bool:
+    """Packed uint32 pixels travel in the lanes bit for bit, for `load_byte` and `blend_pixels`."""
+    return (
+        isinstance(array, types.Array)
+        and array.dtype in (types.float32, types.uint32)
+        and array.layout == "C"
+    )
 
 
 @intrinsic
@@ -77,7 +92,7 @@ def load(typing: Any, array: Any, *indices: Any) -> Any:
         pointer = _pointer(context, builder, array, values[0], indices, values[1])
         return builder.load(builder.bitcast(pointer, _VECTOR.as_pointer()), align=4)
 
-    if _is_contiguous(array, types.float32):
+    if _holds_lanes(array):
         return _lanes(array, types.StarArgTuple.from_types(indices)), generate
 
 
@@ -87,7 +102,7 @@ def store(typing: Any, value: Any, array: Any, *indices: Any) -> Any:
         pointer = _pointer(context, builder, array, values[1], indices, values[2])
         builder.store(values[0], builder.bitcast(pointer, _VECTOR.as_pointer()), align=4)
 
-    if value == _lanes and _is_contiguous(array, types.float32):
+    if value == _lanes and _holds_lanes(array):
         return types.void(value, array, types.StarArgTuple.from_types(indices)), generate
 
 
@@ -102,7 +117,7 @@ def load_byte(typing: Any, byte: Any, array: Any, *indices: Any) -> Any:
         shifted = builder.lshr(packed, words([8 * byte.literal_value] * LANES))
         return builder.sitofp(builder.and_(shifted, words([255] * LANES)), _VECTOR)
 
-    if isinstance(byte, types.IntegerLiteral) and _is_contiguous(array, types.uint32):
+    if isinstance(byte, types.IntegerLiteral) and _holds_lanes(array):
         return _lanes(byte, array, types.StarArgTuple.from_types(indices)), generate
 
 
@@ -127,6 +142,25 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
 def _llvm(builder: Any, name: str, value: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32"), [value])
+
+
+@_lanewise
+def blend_pixels(builder: Any, first: Any, second: Any, weight: Any) -> Any:
+    """Mix packed pixels, with `weight` out of 256 for the second. The fourth byte becomes 0."""
+    words, halves = ir.VectorType(_INDEX, LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
+    eight, low_byte, half = (halves([value] * 2 * LANES) for value in (8, 255, 128))
+    share = builder.fptosi(weight, words)
+    share = builder.bitcast(builder.or_(share, builder.shl(share, words([16] * LANES))), halves)
+
+    def mix(start: Any, end: Any) -> Any:
+        step = builder.mul(builder.sub(end, start), share)
+        return builder.add(start, builder.lshr(builder.add(step, half), eight))
+
+    pixels = [builder.bitcast(value, halves) for value in (first, second)]
+    even = builder.and_(mix(*(builder.and_(each, low_byte) for each in pixels)), low_byte)
+    odd = builder.shl(mix(*(builder.lshr(each, eight) for each in pixels)), eight)
+    mixed = builder.and_(builder.bitcast(builder.or_(even, odd), words), words([0xFFFFFF] * LANES))
+    return builder.bitcast(mixed, _VECTOR)
 
 
 splat = _lanewise(lambda builder, value: value)

@@ -88,7 +88,7 @@ def episode(
     style, drift = rng.normal(0, STYLE).tolist(), np.zeros(4)
     views = ((Frame(image[..., colours]), moved(box, style)) for image, box in footage)
     if kind == "dcf":
-        source = colour_and_pattern = cues.Cues(*next(views))
+        source = colour_and_pattern = cues.Cues.anchored(*next(views))
     else:
         source = extent.DeepCues(Backbone.choose("vgg16", "cpu", "auto"), 300, *next(views))
         colour_and_pattern = source.plain

@@ -59,7 +59,7 @@ def test_the_kernel_is_the_network_that_was_trained(rng):
 @pytest.mark.parametrize("way", [1, 2])
 def test_training_turns_the_cues_as_turning_the_video_would(way):
     def cues_and_shifts(images, first, later):
-        maps = cues.Cues(Frame(images[0]), first).look(Frame(images[1]), later).cues
+        maps = cues.Cues.anchored(Frame(images[0]), first).look(Frame(images[1]), later).cues
         return maps, [*(edges_of(first) - edges_of(later)), 1]
 
     images, boxes = [render(START)] * 2, [START, moved(START, (0.15, -0.1, 0.05, 0.1))]
@@ -79,7 +79,7 @@ def test_training_turns_the_cues_as_turning_the_video_would(way):
 
 
 def test_the_fitter_measures_each_part_of_a_move_and_knows_an_empty_scene():
-    source = cues.Cues(FIRST, START)
+    source = cues.Cues.anchored(FIRST, START)
     fitter = edges.EdgeFitter(source.look(FIRST, START).cues)
 
     def reading(target):

@@ -22,13 +22,13 @@ FREQUENCIES = np.arange(1 - GRID // 2, GRID // 2)
 OMEGAS = 2 * np.pi * FREQUENCIES / GRID
 
 # Only kernels call these, so they have no entry from Python.
-respond, fit_filter, mix_in, multiply = (
+respond, fit_filter, mix_in, analyse = (
     numba.njit(nogil=True, **jit._OPTIONS)(function.py_func)
     for function in (
         correlation.respond,
         correlation.fit_filter,
         colour.mix_in,
-        fourier._multiply_transposing,
+        fourier._analyse_rows,
     )
 )
 
@@ -153,5 +153,5 @@ def test_the_follower_takes_on_a_new_aspect_ratio():
 
 
 def test_lanes_compile_to_vector_instructions():
-    multiply(np.ones((4, 2), np.float32), np.ones((2, 2, 16), np.float32), np.ones((4, 2, 16), np.float32))
-    assert re.search(r"vfmadd\d+ps|mulps|fmla\S*\s+v", next(iter(multiply.inspect_asm().values())))
+    analyse(*(np.ones(shape, np.float32) for shape in ((1, 2, 4), (4, 4, 16), (4, 4, 16))))
+    assert re.search(r"vfmadd\d+ps|mulps|fmla\S*\s+v", next(iter(analyse.inspect_asm().values())))

@@ -178,7 +178,6 @@ def test_every_kernel_that_python_calls_releases_the_gil_unless_it_is_brief():
         "filters.cues._recount",
         "filters.scale._learn",
         "recovery.memory._blend",
-        "recovery.memory._view",
     }
 
 

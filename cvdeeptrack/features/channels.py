@@ -9,7 +9,19 @@ import numpy as np
 from ..boxes import Box
 from ..frames import Frame, Layout
 from ..jit import inner, kernel
-from ..simd import LANES, absolute, load, load_byte, smaller, splat, sqrt, store, total, where_negative
+from ..simd import (
+    LANES,
+    absolute,
+    aligned_map,
+    load,
+    load_byte,
+    smaller,
+    splat,
+    sqrt,
+    store,
+    total,
+    where_negative,
+)
 from .patches import resample
 
 CELL = 4
@@ -42,7 +54,7 @@ def grid_for(box: Box, cells: int) -> tuple[int, int]:
 
 def describe(frame: Frame, window: Box, rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     """The window as rows x columns x 16 float32 (4 columns or more), and the packed patch behind it."""
-    cells = np.empty((rows, columns, CHANNELS), np.float32)
+    cells = aligned_map(rows, columns)
     x, y, w, h = window
     return cells, extract(frame.layout, (float(x), float(y), float(w), float(h)), cells)
 

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -13,9 +14,9 @@ from numba.extending import intrinsic
 from ..boxes import Box
 from ..frames import FLOAT32, UINT8, UINT16, Frame, Layout
 from ..jit import inner, kernel
+from ..simd import LANES, blend_pixels, load, store
 
-_EVEN_BYTES = np.uint32(0x00FF00FF)
-_HALVES = np.uint32(0x00800080)
+_ROWS_AHEAD = 4
 
 
 def crop(frame: Frame, window: Box, width: int, height: int) -> np.ndarray:
@@ -53,6 +54,19 @@ def _read(typing: Any, memory: Any, offset: Any, dtype: Any) -> Any:
         return builder.load(builder.bitcast(pointer, context.get_data_type(kind).as_pointer()), align=1)
 
     return kind(memory, types.intp, dtype), generate
+
+
+@intrinsic
+def _prefetch(typing: Any, address: Any) -> Any:
+    """Ask for a cache line without waiting for it. No address faults."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, *map(cgutils.int32_t, (0, 3, 1))])  # To read, to keep, data.
+
+    return types.void(types.intp), generate
 
 
 @inner
@@ -119,17 +133,6 @@ def _fetch_row(
                 out[tap, index] = packed
 
 
-@inner
-def _blend(first: int, second: int, weight: int) -> np.uint32:
-    """Mix two packed pixels, two bytes per multiplication."""
-    share, rest = np.uint32(weight), np.uint32(256 - weight)
-    even = np.uint32((first & _EVEN_BYTES) * rest + (second & _EVEN_BYTES) * share + _HALVES)
-    green = np.uint32(
-        (first & np.uint32(0xFF00)) * rest + (second & np.uint32(0xFF00)) * share + np.uint32(0x8000)
-    )
-    return np.uint32((even & np.uint32(0xFF00FF00) | green & np.uint32(0xFF0000)) >> np.uint32(8))
-
-
 @kernel
 def resample(layout: Layout, window: tuple[float, float, float, float], patch: np.ndarray) -> None:
     """Fill `patch` from the (x, y, w, h) window of the frame that `layout` describes."""
@@ -144,10 +147,12 @@ def resample(layout: Layout, window: tuple[float, float, float, float], patch: n
     columns = np.empty((3, count), np.int64)
     _plan_taps(window[1], window[3], height, row_stride, rows)
     _plan_taps(window[0], window[2], width, column_stride, columns)
-    # Two gathered taps, two source rows blended across, and the column weights.
-    lines, values = np.empty((5, count), np.uint32), np.empty((3, count), np.float32)
+    # Two gathered taps, and two source rows blended across.
+    lines, values = np.empty((4, count + LANES), np.uint32), np.empty((3, count), np.float32)
+    weights = np.zeros(count + LANES, np.float32)
     for index in range(count):
-        lines[4, index] = columns[2, index]
+        weights[index] = columns[2, index]
+    per_cache_line = max(int(64 * count / (window[2] * abs(column_stride) + 1)), 1)
     upper, lower = 2, 3
     upper_row = lower_row = -1
     for row in range(patch.shape[0]):
@@ -156,11 +161,22 @@ def resample(layout: Layout, window: tuple[float, float, float, float], patch: n
         for tap in range(2):
             wanted = origin + rows[tap, row]
             if wanted != (lower_row if tap else upper_row):
+                # Rows are too short for the CPU to see the next one coming.
+                ahead = address + rows[tap, min(row + _ROWS_AHEAD, patch.shape[0] - 1)]
+                for index in range(0, count, per_cache_line):
+                    _prefetch(ahead + columns[0, index])
                 _fetch_row(layout, memory, wanted, columns, values, lines)
-                line = lower if tap else upper
-                for index in range(count):
-                    lines[line, index] = _blend(lines[0, index], lines[1, index], lines[4, index])
+                for at in range(0, count, LANES):
+                    across = blend_pixels(load(lines, 0, at), load(lines, 1, at), load(weights, at))
+                    store(across, lines, lower if tap else upper, at)
         upper_row, lower_row = origin + rows[0, row], origin + rows[1, row]
         weight = rows[2, row]
-        for index in range(count):
-            patch[row, index] = _blend(lines[upper, index], lines[lower, index], weight)
+        for start in range(0, count, LANES):
+            at = max(min(start, count - LANES), 0)
+            down = blend_pixels(load(lines, upper, at), load(lines, lower, at), weight)
+            if count >= LANES:
+                store(down, patch, row, at)
+            else:
+                store(down, lines, 0)
+                for index in range(count):
+                    patch[row, index] = lines[0, index]

@@ -10,8 +10,17 @@ import numpy as np
 
 from ..features.channels import standardise
 from ..jit import brief_kernel, inner
-from ..simd import LANES, load, store, total
-from .fourier import analysis_matrix, conjugate_product, correlate, forward, inverse, synthesis_matrix
+from ..simd import LANES, aligned_map, load, store, total
+from .fourier import (
+    analysis_factors,
+    analysis_matrix,
+    conjugate_product,
+    correlate,
+    forward,
+    inverse,
+    synthesis_factors,
+    synthesis_matrix,
+)
 
 GRID = 40
 SUPPORT = 1.2
@@ -28,13 +37,16 @@ def _positions(count: int) -> np.ndarray:
 def _window_matrices(grid: int) -> tuple[np.ndarray, np.ndarray]:
     # A Hann window, scaled so that a standardised map has unit energy before it.
     taper = np.cos(np.pi * _positions(grid) / grid) ** 2 / math.sqrt(grid * math.sqrt(LANES))
-    analysis = (analysis_matrix(grid, _positions(grid)) * taper).astype(np.float32)
+    analysis = analysis_factors(analysis_matrix(grid, _positions(grid)) * taper)
     return analysis, synthesis_matrix(grid, np.arange(grid) - grid // 2)
 
 
 @functools.cache
 def _support_matrices(grid: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return analysis_matrix(grid, _positions(count)), synthesis_matrix(grid, _positions(count))
+    positions = _positions(count)
+    return analysis_factors(analysis_matrix(grid, positions)), synthesis_factors(
+        synthesis_matrix(grid, positions)
+    )
 
 
 def _support_profile(cells: float) -> np.ndarray:
@@ -57,7 +69,9 @@ class CorrelationFilter(NamedTuple):
         """From the target's size and the label's spread, in cells."""
         mask = np.outer(_support_profile(rows * SUPPORT), _support_profile(columns * SUPPORT))
         matrices = (*_support_matrices(GRID, mask.shape[0]), *_support_matrices(GRID, mask.shape[1]))
-        return cls(np.zeros((GRID, GRID, LANES), np.float32), mask, sigma, _window_matrices(GRID), matrices)
+        template = aligned_map(GRID, GRID)
+        template[:] = 0
+        return cls(template, mask, sigma, _window_matrices(GRID), matrices)
 
 
 @inner
@@ -87,7 +101,7 @@ def fit_filter(
         height = math.sqrt(2 * math.pi) * sigma * math.exp(-0.5 * (omega * sigma) ** 2)
         label[0, index] = complex(height * math.cos(omega * down), -height * math.sin(omega * down))
         label[1, index] = complex(height * math.cos(omega * across), -height * math.sin(omega * across))
-    support = np.empty((mask.shape[0], mask.shape[1], LANES), np.float32)
+    support = aligned_map(mask.shape[0], mask.shape[1])
     for _ in range(steps):
         for row in range(grid):
             for column in range(0, grid, 2):

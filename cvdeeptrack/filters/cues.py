@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..boxes import Box
-from ..features.channels import CHANNELS, ORIENTATIONS, describe, extract
+from ..features.channels import ORIENTATIONS, describe, extract
 from ..frames import Frame, Layout
 from ..jit import brief_kernel, kernel
+from ..simd import aligned_map
 from .colour import ColourModel, count_colours, project
 from .matching import MATCH_CUES, SIDE, match, to_planes
 
@@ -21,35 +22,34 @@ STRETCH, COLOUR, FIRST_COLOUR, TEXTURE, OUTSIDE, CUES = range(MATCH_CUES, MATCH_
 
 
 class Glimpse(NamedTuple):
-    """The window of CONTEXT times a box."""
-
-    box: Box
+    window: Box
+    """CONTEXT times a box."""
     patch: np.ndarray
     cues: np.ndarray
     """Cues x SIDE x SIDE."""
 
 
-class Cues:
+class Cues(NamedTuple):
     """Only the colours are learnt. The rest is measured against the first frame, and so cannot drift."""
 
-    def __init__(self, frame: Frame, box: Box) -> None:
+    first: np.ndarray
+    first_ratio: float
+    colour: ColourModel
+    first_colour: ColourModel
+
+    @classmethod
+    def anchored(cls, frame: Frame, box: Box) -> Cues:
         cells, patch = describe(frame, box.scaled(CONTEXT), SIDE, SIDE)
-        self.first, self.first_ratio = to_planes(cells), box.w / box.h
-        self.colour = ColourModel.empty()
-        count_colours(self.colour, patch, (SIDE / 4, SIDE / 4, SIDE / 2, SIDE / 2), 1.0)
-        self.first_colour = ColourModel(*(array.copy() for array in self.colour))
+        colour = ColourModel.empty()
+        count_colours(colour, patch, (SIDE / 4, SIDE / 4, SIDE / 2, SIDE / 2), 1.0)
+        return cls(to_planes(cells), box.w / box.h, colour, ColourModel(*(array.copy() for array in colour)))
 
     def look(self, frame: Frame, box: Box) -> Glimpse:
-        cues = np.empty((CUES, SIDE, SIDE), np.float32)
-        stretch = min(max(math.log(box.w / box.h / self.first_ratio), -1.0), 1.0)
-        colours = self.colour, self.first_colour
-        return Glimpse(
-            box, _look(frame.layout, tuple(box.scaled(CONTEXT)), self.first, colours, stretch, cues), cues
-        )
+        window = box.scaled(CONTEXT)
+        return Glimpse(window, *draw_cues(self, frame.layout, tuple(window)))
 
     def learn(self, seen: Glimpse, target: Box, pace: float = 1.0) -> None:
-        in_cells = target.in_cells(seen.box.scaled(CONTEXT), SIDE)
-        _recount(self.colour, seen.patch, in_cells, COLOUR_RATE * pace)
+        _recount(self.colour, seen.patch, target.in_cells(seen.window, SIDE), COLOUR_RATE * pace)
 
 
 @brief_kernel
@@ -58,14 +58,14 @@ def _recount(colour: ColourModel, patch: np.ndarray, box: tuple, rate: float) ->
 
 
 @kernel
-def _look(
-    layout: Layout, window: tuple, first: np.ndarray, colours: tuple, stretch: float, cues: np.ndarray
-) -> np.ndarray:
-    cells = np.empty((SIDE, SIDE, CHANNELS), np.float32)
+def draw_cues(source: Cues, layout: Layout, window: tuple) -> tuple[np.ndarray, np.ndarray]:
+    """A glimpse's patch and cues."""
+    cells, cues = aligned_map(SIDE, SIDE), np.empty((CUES, SIDE, SIDE), np.float32)
+    stretch = min(max(math.log(window[2] / window[3] / source.first_ratio), -1.0), 1.0)
     patch = extract(layout, window, cells)
-    match(to_planes(cells), first, cues)
+    match(to_planes(cells), source.first, cues)
     for index in range(2):
-        sums = project(colours[index], patch)
+        sums = project(source.first_colour if index else source.colour, patch)
         for row in range(SIDE):
             for column in range(SIDE):
                 cues[COLOUR + index, row, column] = (
@@ -81,4 +81,4 @@ def _look(
             cues[STRETCH, row, column] = stretch
             cues[TEXTURE, row, column] = cells[row, column, ORIENTATIONS]
             cues[OUTSIDE, row, column] = not (0 <= x < layout[2] and 0 <= y < layout[1])
-    return patch
+    return patch, cues

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ..jit import inner, kernel
-from ..simd import LANES, larger, load, splat, store
+from ..simd import LANES, aligned_map, larger, load, splat, store
 from .matching import SIDE
 from .moves import Move, move_between
 
@@ -55,14 +56,25 @@ class EdgeFitter:
 
     def __init__(self, first_cues: np.ndarray, path: Path | None = None) -> None:
         self.path = path or WEIGHTS_FILE
-        self.first_shifts = edge_shifts(first_cues, _weights(self.path))[:4]
+        self.first_shifts = edge_shifts(first_cues, self.weights)
+
+    @property
+    def weights(self) -> Weights:
+        """Shared, and left out of a pickle."""
+        return _weights(self.path)
 
     def measure(self, cues: np.ndarray) -> Reading:
-        outputs = edge_shifts(cues, _weights(self.path))
-        shifts = (outputs[:4] - self.first_shifts).tolist()
-        left, right, top, bottom = (min(max(shift, -LARGEST_SHIFT), LARGEST_SHIFT) for shift in shifts)
-        move = move_between((0, 0, 1, 1), (left, top, 1 + right - left, 1 + bottom - top))
-        return Reading(move, float(outputs[4]))
+        return Reading(*to_reading(edge_shifts(cues, self.weights), self.first_shifts))
+
+
+@register_jitable
+def to_reading(shifts: np.ndarray, first_shifts: np.ndarray) -> tuple[Move, float]:
+    def shift(edge: int) -> float:
+        return min(max(float(shifts[edge] - first_shifts[edge]), -LARGEST_SHIFT), LARGEST_SHIFT)
+
+    left, top = shift(0), shift(2)
+    edges = left, top, 1 + shift(1) - left, 1 + shift(3) - top
+    return move_between((0.0, 0.0, 1.0, 1.0), edges), float(shifts[4])
 
 
 @inner
@@ -90,7 +102,7 @@ def _add_product(inputs: np.ndarray, weights: np.ndarray, out: np.ndarray) -> No
 
 @inner
 def _repeated(bias: np.ndarray, rows: int) -> np.ndarray:
-    out = np.empty((rows, LANES), np.float32)
+    out = aligned_map(1, rows)[0]
     for row in range(rows):
         store(load(bias, 0), out, row)
     return out

@@ -10,11 +10,12 @@ from ..boxes import Box
 from ..features.channels import extract
 from ..frames import Frame, Layout
 from ..jit import kernel
+from ..simd import aligned_map
 from .colour import ColourModel, count_colours, mix_in, project
 from .correction import Steering, handed_over
 from .correlation import GRID, CorrelationFilter, find_peak, fit_filter, respond
-from .cues import Cues, Glimpse
-from .edges import EdgeFitter
+from .cues import CONTEXT, Cues, Glimpse, draw_cues
+from .edges import EdgeFitter, Weights, edge_shifts, to_reading
 from .moves import STILL, Move, move_between, moved, unmoved
 from .scale import Ladder, ScaleFilter
 from .usual import Usual
@@ -88,10 +89,9 @@ class Follower:
     def look(self, frame: Frame, around: Box) -> Sighting:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
-        spectrum, response = np.empty_like(self.filter.template), np.empty((GRID, GRID), np.float32)
-        patch = _look(frame.layout, tuple(window), self.reach, self.filter, self.colour, spectrum, response)
-        sighting = Sighting(window, patch, spectrum, response, around, self.correction)
-        sighting.move_to_peak(response)
+        maps, (column, row, peak) = _look(frame.layout, tuple(window), self.reach, self.filter, self.colour)
+        sighting = Sighting(window, *maps, around, self.correction, peak)
+        sighting.box = around.centred(*sighting.point(column, row))
         return sighting
 
     def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
@@ -102,8 +102,11 @@ class Follower:
             box = box.scaled(SIZE_STEP ** (sighting.ladder.steps * SIZE_GAIN))
             sighting.box = box.bounded(sighting.box, frame.width, frame.height)
         if doubtful or self.frames % 2:
-            sighting.glimpse = self.cues.look(frame, sighting.corrected)
-            move, sighting.presence = self.edges.measure(sighting.glimpse.cues)
+            window, edges = sighting.corrected.scaled(CONTEXT), self.edges
+            maps, (move, sighting.presence) = _read_edges(
+                frame.layout, tuple(window), self.cues, edges.weights, edges.first_shifts
+            )
+            sighting.glimpse = Glimpse(window, *maps)
             self.steer(frame, sighting, move, EDGE_STEERING)
 
     def steer(self, frame: Frame, sighting: Sighting, measured: Move, steering: Steering) -> None:
@@ -133,7 +136,7 @@ class Follower:
 
     def _anchor(self, frame: Frame, box: Box) -> None:
         """Measure edges against this box from now on."""
-        self.cues, self.correction = Cues(frame, box), STILL
+        self.cues, self.correction = Cues.anchored(frame, box), STILL
         self.edges = EdgeFitter(self.cues.look(frame, box).cues)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
@@ -143,18 +146,21 @@ class Follower:
 # Steps that belong together share a kernel: each return to Python waits for the GIL.
 @kernel
 def _look(
-    layout: Layout,
-    window: tuple,
-    reach: tuple,
-    correlation: CorrelationFilter,
-    colour: ColourModel,
-    spectrum: np.ndarray,
-    response: np.ndarray,
-) -> np.ndarray:
+    layout: Layout, window: tuple, reach: tuple, correlation: CorrelationFilter, colour: ColourModel
+) -> tuple:
+    spectrum, response = aligned_map(GRID, GRID), np.empty((GRID, GRID), np.float32)
     patch = extract(layout, window, spectrum)
     respond(correlation, spectrum, response)
     mix_in(response, project(colour, patch), GRID / reach[0], GRID / reach[1], COLOUR_SHARE, MOTION_SPREAD)
-    return patch
+    return (patch, spectrum, response), find_peak(response)
+
+
+@kernel
+def _read_edges(
+    layout: Layout, window: tuple, source: Cues, weights: Weights, first_shifts: np.ndarray
+) -> tuple:
+    patch, cues = draw_cues(source, layout, window)
+    return (patch, cues), to_reading(edge_shifts(cues, weights), first_shifts)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """Two-dimensional Fourier transforms of 16-channel maps, as small matrix products.
 
 At 40x40 cells these beat library FFTs: all channels go through at once, a window folds into the matrix,
-and a filter's small support makes its transforms cheaper still.
+and a filter's small support makes its transforms cheaper still. Samples lie evenly about the origin, where
+cosines are even and sines odd, so half of each matrix is enough.
 
 The spectrum of an NxN map is another NxN map. Columns 2k and 2k+1 hold the real and imaginary parts of
 horizontal frequency k; rows 2k and 2k+1 hold vertical frequencies +k and -k. Nyquist is left out.
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import inner
-from ..simd import LANES, load, splat, store, total
+from ..simd import LANES, aligned_map, load, splat, store, total
 
 
 def analysis_matrix(size: int, positions: np.ndarray) -> np.ndarray:
@@ -29,36 +30,68 @@ def synthesis_matrix(size: int, positions: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(analysis_matrix(size, positions).T * weights, np.float32)
 
 
-@inner
-def _multiply_transposing(matrix: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
-    """out[m, row] = sum over n of matrix[m, n] * source[row, n]. The matrix has a multiple of 4 rows."""
-    for row in range(source.shape[0]):
-        for block in range(0, matrix.shape[0], 4):
-            first = second = third = fourth = splat(0.0)
-            at = np.uint32(block)
-            for inner_index in range(matrix.shape[1]):
-                cell = load(source, row, inner_index)
-                first += cell * matrix[at, inner_index]
-                second += cell * matrix[at + np.uint32(1), inner_index]
-                third += cell * matrix[at + np.uint32(2), inner_index]
-                fourth += cell * matrix[at + np.uint32(3), inner_index]
-            store(first, out, block, row)
-            store(second, out, block + 1, row)
-            store(third, out, block + 2, row)
-            store(fourth, out, block + 3, row)
+def analysis_factors(matrix: np.ndarray) -> np.ndarray:
+    """Half of an analysis matrix, in the order that `_paired_sums` reads it."""
+    rows, columns = matrix.shape
+    return np.ascontiguousarray(
+        matrix[:, : columns // 2].reshape(rows // 4, 4, -1).swapaxes(1, 2), np.float32
+    )
+
+
+def synthesis_factors(matrix: np.ndarray) -> np.ndarray:
+    """The same for a synthesis matrix."""
+    blocks = matrix[: len(matrix) // 2].reshape(len(matrix) // 4, 2, -1, 2)
+    return np.ascontiguousarray(blocks.swapaxes(1, 2).reshape(len(blocks), -1, 4))
 
 
 @inner
-def _separable(down: np.ndarray, across: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
-    halfway = np.empty((across.shape[0], source.shape[0], LANES), np.float32)
-    _multiply_transposing(across, source, halfway)
-    _multiply_transposing(down, halfway, out)
+def _paired_sums(line: np.ndarray, factors: np.ndarray, block: int) -> tuple[Any, Any, Any, Any]:
+    """Two weighted sums of a line's even entries and two of its odd ones: even, odd, even, odd."""
+    first = second = third = fourth = splat(0.0)
+    for pair in range(factors.shape[1]):
+        even, odd = load(line, 2 * pair), load(line, 2 * pair + 1)
+        first += even * factors[block, pair, 0]
+        second += odd * factors[block, pair, 1]
+        third += even * factors[block, pair, 2]
+        fourth += odd * factors[block, pair, 3]
+    return first, second, third, fourth
+
+
+@inner
+def _analyse_rows(factors: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
+    """Transform each row of `source` into a column of `out`."""
+    last = source.shape[1] - 1
+    folded = aligned_map(1, last + 1)[0]
+    for row in range(len(source)):
+        for index in range(factors.shape[1]):
+            near, far = load(source, row, index), load(source, row, last - index)
+            store(near + far, folded, 2 * index)
+            store(near - far, folded, 2 * index + 1)
+        for block in range(len(factors)):
+            sums = _paired_sums(folded, factors, block)
+            for part in range(4):
+                store(sums[part], out, 4 * block + part, row)
+
+
+@inner
+def _synthesise_rows(factors: np.ndarray, source: np.ndarray, out: np.ndarray) -> None:
+    """Transform each row of `source` back, into a column of `out`."""
+    for row in range(len(source)):
+        line = source[row]
+        for block in range(len(factors)):
+            sums = _paired_sums(line, factors, block)
+            for part in range(2):
+                cosines, sines, index = sums[2 * part], sums[2 * part + 1], 2 * block + part
+                store(cosines + sines, out, index, row)
+                store(cosines - sines, out, len(out) - 1 - index, row)
 
 
 @inner
 def forward(down: np.ndarray, across: np.ndarray, cells: np.ndarray, spectrum: np.ndarray) -> None:
-    """Transform `cells` with two analysis matrices."""
-    _separable(down, across, cells, spectrum)
+    """Transform `cells` with two sets of `analysis_factors`."""
+    halfway = aligned_map(len(spectrum), len(cells))
+    _analyse_rows(across, cells, halfway)
+    _analyse_rows(down, halfway, spectrum)
     for row in range(0, spectrum.shape[0], 2):
         for column in range(0, spectrum.shape[1], 2):
             cos_cos, cos_sin = load(spectrum, row, column), load(spectrum, row, column + 1)
@@ -71,7 +104,7 @@ def forward(down: np.ndarray, across: np.ndarray, cells: np.ndarray, spectrum: n
 
 @inner
 def inverse(down: np.ndarray, across: np.ndarray, spectrum: np.ndarray, cells: np.ndarray) -> None:
-    """Transform back with two synthesis matrices. This overwrites `spectrum`."""
+    """Transform back with two sets of `synthesis_factors`. This overwrites `spectrum`."""
     for row in range(0, spectrum.shape[0], 2):
         for column in range(0, spectrum.shape[1], 2):
             plus_real, plus_imag = load(spectrum, row, column), load(spectrum, row, column + 1)
@@ -80,7 +113,9 @@ def inverse(down: np.ndarray, across: np.ndarray, spectrum: np.ndarray, cells: n
             store((plus_imag + minus_imag) * -0.5, spectrum, row, column + 1)
             store((minus_imag - plus_imag) * 0.5, spectrum, row + 1, column)
             store((minus_real - plus_real) * 0.5, spectrum, row + 1, column + 1)
-    _separable(down, across, spectrum, cells)
+    halfway = aligned_map(cells.shape[1], len(spectrum))
+    _synthesise_rows(across, spectrum, halfway)
+    _synthesise_rows(down, halfway, cells)
 
 
 @inner

@@ -50,6 +50,22 @@ def to_planes(cells: np.ndarray) -> np.ndarray:
     return planes
 
 
+@inner
+def _shifted_products(planes: np.ndarray, row: int, first: np.ndarray, first_row: int) -> tuple:
+    """Of two rows, summed over the channels, at each of the seven shifts across. One pass reads least."""
+    left3 = left2 = left1 = level = right1 = right2 = right3 = splat(0.0)
+    for channel in range(len(planes) - 1):
+        seen = load(planes, channel, row, REACH)
+        left3 += seen * load(first, channel, first_row, 0)
+        left2 += seen * load(first, channel, first_row, 1)
+        left1 += seen * load(first, channel, first_row, 2)
+        level += seen * load(first, channel, first_row, 3)
+        right1 += seen * load(first, channel, first_row, 4)
+        right2 += seen * load(first, channel, first_row, 5)
+        right3 += seen * load(first, channel, first_row, 6)
+    return left3, left2, left1, level, right1, right2, right3
+
+
 @kernel
 def match(planes: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
     """Four cues from a soft maximum over shifts of the correlation between 3x3 blocks.
@@ -58,24 +74,18 @@ def match(planes: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
     The first box is the middle half of its map.
     """
     channels = len(planes) - 1
-    products = np.zeros((_PADDED, _PADDED), np.float32)
+    products = np.zeros((_SHIFTS, _PADDED, _PADDED), np.float32)
     scores = np.empty((SIDE, _SHIFTS, _SHIFTS, LANES), np.float32)
     for down in range(_SHIFTS):
+        for row in range(SIDE):
+            sums = _shifted_products(planes, row + REACH, first, row + down)
+            for across in range(_SHIFTS):
+                store(sums[across], products, across, row + REACH, REACH)
         for across in range(_SHIFTS):
-            for row in range(0, SIDE, 2):
-                upper = lower = splat(0.0)
-                at = row + REACH
-                for channel in range(channels):
-                    upper += load(planes, channel, at, REACH) * load(first, channel, row + down, across)
-                    lower += load(planes, channel, at + 1, REACH) * load(
-                        first, channel, row + down + 1, across
-                    )
-                store(upper, products, at, REACH)
-                store(lower, products, at + 1, REACH)
-            _sum_neighbours(products)
+            _sum_neighbours(products[across])
             for row in range(SIDE):
                 scale = load(planes, channels, row + REACH, REACH) * load(first, channels, row + down, across)
-                store(load(products, row + REACH, REACH) * scale, scores, row, down, across)
+                store(load(products, across, row + REACH, REACH) * scale, scores, row, down, across)
     for row in range(SIDE):
         best = splat(-1.0)
         for down in range(_SHIFTS):

@@ -164,19 +164,21 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
     for row in range(height):
         down = (2 * row + 1) / height - 1
         for column in range(row % 2, width, 2):
-            pixel, across = np.int64(patch[row, column]), (2 * column + 1) / width - 1
-            for shift in (0, 8, 16):
-                differing |= abs((pixel >> shift & 255) - (np.int64(patch[0, 0]) >> shift & 255))
-            weight = max(0.8 - across * across - down * down, 0.0)
-            index = (pixel >> 5 & 7) | (pixel >> 10 & 0x38) | (pixel >> 15 & 0x1C0)
-            out[index // LANES, index % LANES] += weight
-            weights += weight
+            pixel, across = np.int64(patch[row, np.uint32(column)]), (2 * column + 1) / width - 1
+            if differing < 2:
+                for shift in (0, 8, 16):
+                    differing |= abs((pixel >> shift & 255) - (np.int64(patch[0, 0]) >> shift & 255))
+            weight = 0.8 - across * across - down * down
+            if weight > 0:
+                index = (pixel >> 5 & 7) | (pixel >> 10 & 0x38) | (pixel >> 15 & 0x1C0)
+                out[index >> 4, index & 15] += weight
+                weights += weight
     for row in range(len(out)):
         store(sqrt(load(out, row) / weights), out, row)
     return bool(differing < 2)
 
 
-@brief_kernel
+@kernel
 def _view(
     layout: Layout, window: tuple, shape: tuple, views: np.ndarray, counts: tuple, out: np.ndarray
 ) -> tuple:

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from ..boxes import Box
-from ..features.channels import describe
-from ..frames import Frame
+from ..features.channels import extract
+from ..frames import Frame, Layout
 from ..jit import kernel
-from ..simd import LANES, load, splat, store, total
+from ..simd import LANES, aligned_map, load, splat, store, total
 from .memory import CONTEXT, VARIANCE_FLOOR
 
 TILE = 44
@@ -35,11 +35,9 @@ def scan(
     rows, columns = shape
     left, width, tile_columns = _span(near.cx, near.w * CONTEXT / columns, columns, frame.width, tile)
     top, height, tile_rows = _span(near.cy, near.h * CONTEXT / rows, rows, frame.height, tile)
-    cells, _ = describe(
-        frame, Box(left, top, width * tile_columns, height * tile_rows), tile_rows, tile_columns
-    )
+    window = float(left), float(top), width * tile_columns, height * tile_rows
     avoided = ((avoid.cx - left) / width - columns / 2, (avoid.cy - top) / height - rows / 2)
-    match, column, row = _best_match(cells, template, shape, avoided)
+    match, column, row = _scan(frame.layout, window, (tile_rows, tile_columns), template, shape, avoided)
     return match, near.centred(left + (column + columns / 2) * width, top + (row + rows / 2) * height)
 
 
@@ -52,6 +50,15 @@ def _span(centre: float, cell: float, pattern: int, limit: int, tile: int) -> tu
     start = start if last_start > -overhang else (limit - count * cell) / 2
     # One of the shifts is then exactly none.
     return start + math.remainder(centre - pattern * cell / 2 - start, cell), cell, count
+
+
+@kernel
+def _scan(
+    layout: Layout, window: tuple, tile: tuple, template: np.ndarray, shape: tuple, avoid: tuple
+) -> tuple[float, int, int]:
+    cells = aligned_map(tile[0], tile[1])
+    extract(layout, window, cells)
+    return _best_match(cells, template, shape, avoid)
 
 
 @kernel

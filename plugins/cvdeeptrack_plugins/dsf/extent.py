@@ -49,7 +49,7 @@ class DeepCues:
     """The correlation filter's cues, and those of VGG's maps."""
 
     def __init__(self, backbone: Backbone, channels: int, frame: Frame, box: Box) -> None:
-        self.features, self.plain = ScaleFeatures(backbone, CONTEXT, "conv3_3"), Cues(frame, box)
+        self.features, self.plain = ScaleFeatures(backbone, CONTEXT, "conv3_3"), Cues.anchored(frame, box)
         maps = [self.features.look(frame, moved(box, move)) for move in FIRST_MOVES]
         maps = self.features.learn_mask(maps, box, channels)
         inputs = torch.cat([_inputs(seen) for seen in maps])
@@ -60,7 +60,7 @@ class DeepCues:
     def anchor(self, frame: Frame, box: Box) -> DeepGlimpse:
         """Compare with this box from now on. The mask and the neuron stay."""
         seen = self.features.look(frame, box)
-        self.plain, self.first_planes = Cues(frame, box), _planes(seen)
+        self.plain, self.first_planes = Cues.anchored(frame, box), _planes(seen)
         return self._glimpse(seen, self.plain.look(frame, box))
 
     def look(self, frame: Frame, box: Box) -> DeepGlimpse:
