@@ -22,12 +22,13 @@ from cvdeeptrack.filters.moves import moved
 from cvdeeptrack.networks.backbones import Backbone
 from cvdeeptrack.networks.devices import torch_guard
 from cvdeeptrack_plugins.dsf import extent
+from cvdeeptrack_plugins.dsf.params import DSFParams
 
 Footage = Iterator[tuple[np.ndarray, Box]]
-LONGEST_CLIP, SPANS, LOOKS = 1000, (60, 200, 500), 20
+LONGEST_CLIP, SPANS, LOOKS = 1000, (1, 30, 60, 200, 200, 500, 500), 20
 LOSING_SHARE, STRAY_SHARE = 0.25, 0.12
 PACES, JITTERS = (1, 3, 7), (0.3, 0.3, 0.3, 1, 1, 2.5)
-TURNING_SHARE, PUPPET_SHARE, STAGE = 0.1, 0.4, 192
+TURNING_SHARE, PUPPET_SHARE, RIGID_SHARE, STAGE = 0.1, 0.5, 0.3, 192
 STYLE = np.array([0.015, 0.015, 0.035, 0.025])
 """Of the first box: people differ in how tightly they draw one, and the tracker should keep to their way."""
 ERROR = np.array([0.07, 0.07, 0.12, 0.08])
@@ -55,7 +56,7 @@ def puppet(frames: list[np.ndarray], rng: np.random.Generator) -> Footage:
     place, limbs = rng.random(3), rng.integers(5)
     body, lengths = rng.uniform((12, 5), (32, 22)), rng.uniform((15, 2), (45, 12), (limbs, 2))
     angles, pose = rng.uniform(0, 2 * np.pi, limbs), np.array([rng.uniform(0, 360), 0, 0])
-    agility, middle = rng.random(2), STAGE // 2
+    agility, middle = rng.random(2) * (rng.random() > RIGID_SHARE), STAGE // 2
     for index in np.linspace(*rng.integers(len(frames), size=2), LOOKS + 1).astype(int):
         mask = cv2.ellipse(
             np.zeros((STAGE, STAGE), np.float32), ((middle, middle), 2 * body, 0), 1, cv2.FILLED
@@ -90,7 +91,9 @@ def episode(
     if kind == "dcf":
         source = colour_and_pattern = cues.Cues.anchored(*next(views))
     else:
-        source = extent.DeepCues(Backbone.choose("vgg16", "cpu", "auto"), 300, *next(views))
+        source = extent.DeepCues(
+            Backbone.choose("vgg16", "cpu", "auto"), DSFParams().mask_channels, *next(views)
+        )
         colour_and_pattern = source.plain
     pace, losing_look = rng.choice(PACES), rng.integers(LOOKS) if rng.random() < LOSING_SHARE else LOOKS
     decoy = None

@@ -20,9 +20,9 @@ from cvdeeptrack_plugins.dsf import extent
 from .edge_samples import samples
 
 FILES = {"dcf": edges.WEIGHTS_FILE, "dsf": extent.WEIGHTS_FILE}
-EPISODES = {"dcf": 80, "dsf": 32}
+EPISODES, STEPS = {"dcf": 200, "dsf": 64}, {"dcf": 36_000, "dsf": 20_000}
 PRESENCE_WEIGHT = 0.05
-BATCH, RATE, DECAY, HIDDEN_BLOCKS = 48, 0.012, 0.05, 3
+BATCH, RATE, DECAY, HIDDEN_BLOCKS = 48, 0.012, 0.02, 3
 
 
 def random_weights(cue_count: int) -> edges.Weights:
@@ -62,6 +62,7 @@ def turned(maps: Tensor, shifts: Tensor, way: int) -> tuple[Tensor, Tensor]:
         if way & step == 2:
             maps, shifts = maps.transpose(2, 3).clone(), shifts[:, [2, 3, 0, 1, 4]]
             maps[:, across + down] = maps[:, down + across]
+            maps[:, [cues.SLOPE_ACROSS, cues.SLOPE_DOWN]] = maps[:, [cues.SLOPE_DOWN, cues.SLOPE_ACROSS]]
             maps[:, cues.STRETCH] *= -1
         elif way & step:
             maps, shifts = maps.flip(3), torch.cat([-shifts[:, [1, 0]], shifts[:, 2:]], 1)
@@ -92,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=FILES, help="dcf's network serves all three trackers")
     parser.add_argument("--episodes", type=int, help=f"on each clip (default: {EPISODES})")
-    parser.add_argument("--steps", type=int, default=12000)
+    parser.add_argument("--steps", type=int, help=f"of training (default: {STEPS})")
     parser.add_argument("--half", type=int, choices=(0, 1), help="fit on every other clip, and name the rest")
     args = parser.parse_args()
     pool = [clip for name in ("otb", "field", "longterm") for clip in clips(name)]
@@ -102,7 +103,7 @@ def main() -> None:
             workers.submit(samples, args.kind, pool[index], args.episodes or EPISODES[args.kind], index)
             for index in chosen
         ]
-    fit([job.result() for job in jobs], args.steps, FILES[args.kind])
+    fit([job.result() for job in jobs], args.steps or STEPS[args.kind], FILES[args.kind])
     if args.half is not None:
         print("Held out:", *(clip.name for index, clip in enumerate(pool) if index not in chosen))
 

@@ -96,5 +96,21 @@ def test_moves_undo_and_a_handover_keeps_the_corrected_box():
     move = move_between(START, other)
     assert moved(START, move) == pytest.approx(other) and unmoved(other, move) == pytest.approx(START)
     assert moved(START, partly(move, (1, 1, 0, 0))) == pytest.approx(START.centred(other.cx, other.cy))
-    box, rest = handed_over(START, move)
+    box, rest = handed_over(START, move, 0.0)
     assert moved(box, rest) == pytest.approx(other) and abs(rest[3]) < abs(move[3])
+
+
+def test_a_small_correction_is_handed_over_only_while_the_target_looks_as_it_did():
+    small = (0.1, 0.0, 0.0, 0.0)
+    assert handed_over(START, small, 0.5)[0] == START
+    assert handed_over(START, small, 0.95)[0].x > START.x
+
+
+def test_the_slopes_and_the_first_match_agree_with_numpy():
+    seen = cues.Cues.anchored(FIRST, START).look(FIRST, moved(START, (0.1, 0.0, 0.1, 0.0)))
+    pixels = seen.patch[..., None].view(np.uint8)[..., :3].astype(float)
+    steps = np.array([pixels[1:-1, 2:] - pixels[1:-1, :-2], pixels[2:, 1:-1] - pixels[:-2, 1:-1]])
+    slopes = np.abs(steps).reshape(2, 16, 4, 16, 12).sum((2, 4))
+    expected = np.sqrt(slopes / (slopes.mean() + cues.SLOPE_FLOOR)) / 2
+    assert seen.cues[cues.SLOPE_ACROSS :] == pytest.approx(expected, abs=1e-4)
+    assert seen.first_match == pytest.approx(seen.cues[3, 4:12, 4:12].mean(), abs=1e-4)

@@ -12,6 +12,7 @@ from .moves import Move, move_between, moved
 
 SURE_PEAK, MOST_LEAK = 0.38, 1.5
 LARGEST, HANDOVER = 0.15, 0.2
+LOOSE_MATCH, CLOSE_MATCH = 0.65, 0.9
 
 
 class Steering(NamedTuple):
@@ -27,9 +28,13 @@ class Steering(NamedTuple):
         return [old + new * gain - old * leak * sureness for old, new, gain, leak in parts]
 
 
-def handed_over(filter_box: Box, correction: Move) -> tuple[Box, Move]:
-    """The same corrected box, with part of a large correction moved into the filter's box."""
-    if max(map(abs, correction)) <= LARGEST:
+def handed_over(filter_box: Box, correction: Move, first_match: float) -> tuple[Box, Move]:
+    """The same corrected box, with part of a large correction moved into the filter's box.
+
+    While the target looks as it did at first, the correction is exact, and a small one counts too.
+    """
+    kept = LARGEST * min(max((CLOSE_MATCH - first_match) / (CLOSE_MATCH - LOOSE_MATCH), 0.0), 1.0)
+    if max(map(abs, correction)) <= kept:
         return filter_box, correction
-    box = moved(filter_box, [(part - min(max(part, -LARGEST), LARGEST)) * HANDOVER for part in correction])
+    box = moved(filter_box, [(part - min(max(part, -kept), kept)) * HANDOVER for part in correction])
     return box, move_between(box, moved(filter_box, correction))

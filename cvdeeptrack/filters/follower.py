@@ -30,6 +30,8 @@ COLOUR_SHARE = 0.25
 MOTION_SPREAD = 0.5
 SIZE_STEP, SIZE_GAIN, SIZE_RATE = 1.07, 0.8, 0.012
 EDGE_STEERING = Steering((0.4, 0.4, 0.6, 0.8), (0.25, 0.25, 0.15, 0.1))
+CLEAR_PEAK = 0.8
+"""Under this share of its usual peak the target may be partly hidden, and the filter keeps its own box."""
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured on the next frame too."""
 
@@ -103,10 +105,10 @@ class Follower:
             sighting.box = box.bounded(sighting.box, frame.width, frame.height)
         if doubtful or self.frames % 2:
             window, edges = sighting.corrected.scaled(CONTEXT), self.edges
-            maps, (move, sighting.presence) = _read_edges(
+            seen, (move, sighting.presence) = _read_edges(
                 frame.layout, tuple(window), self.cues, edges.weights, edges.first_shifts
             )
-            sighting.glimpse = Glimpse(window, *maps)
+            sighting.glimpse = Glimpse(window, *seen)
             self.steer(frame, sighting, move, EDGE_STEERING)
 
     def steer(self, frame: Frame, sighting: Sighting, measured: Move, steering: Steering) -> None:
@@ -119,8 +121,12 @@ class Follower:
         """Adapt to the sighting. The filter takes over part of a large correction only if `confident`."""
         self.frames += 1
         self.usual_peak.add(sighting.peak)
-        if confident:
-            sighting.box, sighting.correction = handed_over(sighting.box, sighting.correction)
+        if sighting.glimpse:
+            self.first_match = sighting.glimpse.first_match
+        if confident and self.usual_peak.ratio(sighting.peak) > CLEAR_PEAK:
+            sighting.box, sighting.correction = handed_over(
+                sighting.box, sighting.correction, self.first_match
+            )
         self.correction = sighting.correction
         if sighting.glimpse:
             self.cues.learn(sighting.glimpse, sighting.corrected)
@@ -136,7 +142,7 @@ class Follower:
 
     def _anchor(self, frame: Frame, box: Box) -> None:
         """Measure edges against this box from now on."""
-        self.cues, self.correction = Cues.anchored(frame, box), STILL
+        self.cues, self.correction, self.first_match = Cues.anchored(frame, box), STILL, 0.0
         self.edges = EdgeFitter(self.cues.look(frame, box).cues)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
@@ -159,8 +165,8 @@ def _look(
 def _read_edges(
     layout: Layout, window: tuple, source: Cues, weights: Weights, first_shifts: np.ndarray
 ) -> tuple:
-    patch, cues = draw_cues(source, layout, window)
-    return (patch, cues), to_reading(edge_shifts(cues, weights), first_shifts)
+    seen = draw_cues(source, layout, window)
+    return seen, to_reading(edge_shifts(seen[1], weights), first_shifts)
 
 
 @kernel

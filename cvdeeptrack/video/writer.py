@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -29,6 +30,8 @@ class VideoWriter:
         self._path, self._name, self._fps = path, opencv_path(path), fps
         self._writer: cv2.VideoWriter | None = None
         self._frames = 0
+        self._encoder = ThreadPoolExecutor(1, "cvdeeptrack-encoder")
+        self._encoding: Future[object] | None = None
 
     def write(self, frame: np.ndarray) -> None:
         self._require_room(frame)
@@ -40,12 +43,16 @@ class VideoWriter:
             frame = cv2.resize(frame, self._size, interpolation=cv2.INTER_AREA)
         if width % 2 or height % 2:  # The encoders need even sides, and OpenCV would cut the last pixel.
             frame = cv2.copyMakeBorder(frame, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        self._writer.write(frame)
+        frame = frame.copy()  # It is encoded on another thread, while the caller moves on.
+        if self._encoding:
+            self._encoding.result()
+        self._encoding = self._encoder.submit(self._writer.write, frame)
         self._frames += 1
 
     def close(self) -> None:
         if self._writer is None:
             return
+        self._encoder.shutdown()
         self._writer.release()
         self._writer = None
         stored = _count_frames(self._name)

@@ -36,6 +36,8 @@ FIRST_MOVES = (
 )
 DECAY = 1.5
 RATE = 0.025
+LEAK = 0.004
+"""Towards the first frame's weights. Without it, the box creeps inwards over thousands of frames."""
 INNER, OUTER = 0.7, 1.3
 
 
@@ -83,7 +85,8 @@ class DeepCues:
         sure = np.flatnonzero(inside | (_coverage(seen.maps, box.scaled(OUTER)) < 0.5))
         inputs = _inputs(seen.maps)[sure.tolist()]
         errors = inputs.new_tensor(inside[sure]) - inputs @ self.weights
-        self.weights = self.weights.add(ridge(inputs, errors, DECAY), alpha=RATE * pace)
+        kept = self.weights.lerp(self.first_weights, LEAK * pace)
+        self.weights = kept.add_(ridge(inputs, errors, DECAY), alpha=RATE * pace)
 
 
 class ExtentEstimator:
@@ -107,7 +110,7 @@ class ExtentEstimator:
 
 
 def _inputs(seen: ScaleMap) -> Tensor:
-    pooled = seen.finer[0].view(GRID, 2, GRID, 2, -1).mean((1, 3)).flatten(0, 1)
+    pooled = seen.finer[0].view(GRID, 2, GRID, 2, -1).sum(1).sum(2).flatten(0, 1) / 4
     return functional.pad(torch.cat([seen.cells, pooled], 1), (0, 1), value=1.0)  # The neuron's bias.
 
 
