@@ -159,6 +159,8 @@ def test_grey_patches_match_opencv_and_scipy(rng):
         shading = np.rot90(shading, -1)
     detail = pixels - grey.SHADING * shading
     expected = (detail - detail.mean()) / np.sqrt(detail.var() + grey.VARIANCE_FLOOR)
+    hann = np.outer(signal.windows.hann(34)[1:-1], signal.windows.hann(18)[1:-1])
+    expected *= grey.GAIN * np.sqrt(hann / hann.mean()) / np.hypot(expected, grey.KNEE)
     window = Box(9.0, 5.0, 16.0, 32.0)
     patch = grey.GreySampler(ARCHITECTURES["vertical"]).sample(Frame(image), copies(window, 1), window)
     np.testing.assert_allclose(patch.reshape(32, 16), expected, atol=0.02)

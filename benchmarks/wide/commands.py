@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -20,9 +21,10 @@ from cvdeeptrack import cli, evaluation
 from cvdeeptrack.evaluation.tracking import first_box, one_thread, warm_up
 from cvdeeptrack.names import parse_tracker
 
-from ..common import Table, seconds_for, times
+from ..common import DATA, Table, seconds_for, times
 from .timing import HD, ours, scene
 
+DRONE_CLIP = DATA / "clips" / "field" / "uav_boat1"
 OPENCV_SCRIPT = """
 import sys, cv2
 video = cv2.VideoCapture(sys.argv[1])
@@ -89,15 +91,18 @@ def factory(name: str) -> str:
 def track(args: argparse.Namespace) -> Table:
     """`track` at 720p without start-up, in seconds (goal for dcf: boxes only at most 1.2x decoding)"""
     rows = [["Tracker", "Decoding alone", "Boxes only", "With video output"]]
-    with rendered_clip(args.video) as clip:
-        box = ",".join(map(str, first_box(clip.truth)))
-        for tracker in ours(args):
+    with rendered_clip(args.video) as rendered:
+        folder, footage = rendered.source.parent, {"rendered MPEG-4": rendered}
+        if DRONE_CLIP.exists():
+            footage["drone H.264"] = evaluation.load_dataset(DRONE_CLIP)[0]
+        for tracker, (title, clip) in itertools.product(ours(args), footage.items()):
             warm_up(tracker)
+            box = ",".join(map(str, first_box(clip.truth)))
             arguments = ["track", clip.source, "--tracker", tracker.name, "--box", box]
-            boxes_only = partial(command, *arguments, "--boxes", clip.source.with_name("boxes.csv"))
-            with_video = partial(boxes_only, "--output", clip.source.with_name("out.mp4"))
+            boxes_only = partial(command, *arguments, "--boxes", folder / "boxes.csv")
+            with_video = partial(boxes_only, "--output", folder / "out.mp4")
             baseline, tracked = medians(args.repeats, partial(decode, clip.source), boxes_only)
-            rows.append(compared(tracker.name, baseline, tracked, seconds_for(with_video)))
+            rows.append(compared(f"{tracker.name}, {title}", baseline, tracked, seconds_for(with_video)))
     return rows
 
 

@@ -25,7 +25,10 @@ CONTEXT = 1.8
 RUNGS = 8
 DECAY = 0.01
 UPDATE_RUNG = 6
-RATE = 0.3
+RATE, LEAK = 0.3, 0.03
+"""Of an update: towards the new crops, and back towards the first frame's weights."""
+LEAST_STEPS = (1.0, 2.0)
+"""A smaller estimate is noise. Acted on, it would be learnt too, and the box would drift."""
 _TAPER = np.hanning(GRID + 2)[1:-1] ** 0.5
 
 
@@ -41,7 +44,7 @@ class StepEstimator:
         )
         inputs = _inputs(maps)
         self.mean = inputs.mean(0)
-        self.weights = ridge(inputs - self.mean, inputs.new_tensor(steps), DECAY)
+        self.weights = self.first_weights = ridge(inputs - self.mean, inputs.new_tensor(steps), DECAY)
         self.rounds = 0
 
     def look(self, frame: Frame, box: Box) -> ScaleMap:
@@ -49,7 +52,7 @@ class StepEstimator:
 
     def measure(self, seen: ScaleMap) -> Reading:
         steps = ((_inputs([seen])[0] - self.mean) @ self.weights).cpu().numpy()
-        return Reading((steps.round().clip(-1, 1) @ _STEPS).tolist(), None)
+        return Reading((np.sign(steps) * (np.abs(steps) > LEAST_STEPS) @ _STEPS).tolist(), None)
 
     def learn(self, frame: Frame, seen: ScaleMap, box: Box) -> None:
         """A step towards fitting a crop on either side of the box; size and ratio take turns."""
@@ -57,7 +60,9 @@ class StepEstimator:
         steps = np.outer((UPDATE_RUNG, -UPDATE_RUNG), np.eye(2)[self.rounds % 2])
         inputs = _inputs([self.look(frame, moved(box, -step @ _STEPS)) for step in steps]) - self.mean
         errors = inputs.new_tensor(steps) - inputs @ self.weights
-        self.weights = self.weights.add(ridge(inputs, errors, DECAY), alpha=RATE)
+        self.weights = self.weights.lerp(self.first_weights, LEAK).add_(
+            ridge(inputs, errors, DECAY), alpha=RATE
+        )
 
     def adopt(self, frame: Frame, box: Box) -> None:
         """The neurons hold no box."""

@@ -18,6 +18,8 @@ SHADING = 0.9
 FADE = 0.7
 # In grey levels squared. It keeps a flat patch's noise from being stretched into a pattern.
 VARIANCE_FLOOR = 2.0
+# In standard deviations. Beyond it contrast counts for little more, so a highlight cannot decide alone.
+KNEE, GAIN = 0.6, 1.5
 
 
 @inner
@@ -36,7 +38,7 @@ def _smooth_transposing(source: np.ndarray, fade: float, out: np.ndarray) -> Non
 
 
 @kernel
-def _sample(layout: Layout, windows: np.ndarray, shading: float, fade: float, out: np.ndarray) -> None:
+def _sample(layout: Layout, windows: np.ndarray, taper: np.ndarray, out: np.ndarray) -> None:
     rows, columns = out.shape[1], out.shape[2]
     patch = np.empty((rows, columns), np.uint32)
     blurred, halfway = np.empty((rows, columns), np.float32), np.empty((columns, rows), np.float32)
@@ -48,19 +50,20 @@ def _sample(layout: Layout, windows: np.ndarray, shading: float, fade: float, ou
                 pixel = patch[row, column]
                 level = np.int32(29 * (pixel & 255) + 150 * (pixel >> 8 & 255) + 77 * (pixel >> 16 & 255))
                 grey[row, column] = blurred[row, column] = np.float32(level) / np.float32(256)
-        _smooth_transposing(blurred, fade, halfway)
-        _smooth_transposing(halfway, fade, blurred)
+        _smooth_transposing(blurred, FADE, halfway)
+        _smooth_transposing(halfway, FADE, blurred)
         total = squares = np.float32(0)
         for row in range(rows):
             for column in range(columns):
-                grey[row, column] -= blurred[row, column] * np.float32(shading)
+                grey[row, column] -= blurred[row, column] * np.float32(SHADING)
                 total += grey[row, column]
                 squares += grey[row, column] * grey[row, column]
         mean = total / np.float32(grey.size)
         gain = np.float32(1 / math.sqrt(squares / grey.size - mean * mean + VARIANCE_FLOOR))
         for row in range(rows):
             for column in range(columns):
-                grey[row, column] = (grey[row, column] - mean) * gain
+                value = (grey[row, column] - mean) * gain
+                grey[row, column] = value / np.sqrt(np.float32(KNEE**2) + value * value) * taper[row, column]
 
 
 class GreySampler:
@@ -68,12 +71,15 @@ class GreySampler:
 
     def __init__(self, architecture: Architecture) -> None:
         self.architecture = architecture
+        # A patch's rim is mostly background, so it counts for less.
+        hann = np.outer(*(np.hanning(side + 2)[1:-1] for side in (architecture.height, architecture.width)))
+        self.taper = (GAIN * np.sqrt(hann / hann.mean())).astype(np.float32)
 
     def learn(self, frame: Frame, target: Box) -> None:
         """Grey levels do not depend on the target."""
 
     def sample(self, frame: Frame, windows: np.ndarray, typical: Box) -> np.ndarray:
-        """One row per window, with zero mean and about unit variance."""
+        """One row per window, with about zero mean and unit variance."""
         out = np.empty((len(windows), self.architecture.height, self.architecture.width), np.float32)
-        _sample(frame.layout, windows, SHADING, FADE, out)
+        _sample(frame.layout, windows, self.taper, out)
         return out.reshape(len(windows), -1)

@@ -10,7 +10,7 @@ import numpy as np
 from cvdeeptrack.boxes import Box
 from cvdeeptrack.filters.correction import Steering
 from cvdeeptrack.filters.follower import Follower, Sighting
-from cvdeeptrack.filters.moves import move_between, moved
+from cvdeeptrack.filters.moves import move_between, moved, partly
 from cvdeeptrack.filters.particles import Spread, copies, propagate
 from cvdeeptrack.frames import Frame
 from cvdeeptrack.recovery import Estimate
@@ -18,7 +18,9 @@ from cvdeeptrack.recovery import Estimate
 from .appearance import Appearance, Judgement
 
 PROPOSAL = Spread(0.09, 0.09, 0.07, 0.07)
-STEERING = Steering((0.1, 0.1, 0.3, 0.15), (0.04, 0.04, 0.05, 0.02))
+STEERING = Steering((0.25, 0.25, 0.4, 0.3), (0.04, 0.04, 0.05, 0.02))
+UNSURE, SURE = 0.4, 0.9
+"""The confidences at which the network's move counts for nothing, and in full."""
 # A rival is another peak of at least this share of the highest. It wins by this much more confidence.
 RIVAL_HEIGHT = 0.55
 RIVAL_MARGIN = 0.35
@@ -46,7 +48,9 @@ class Guide:
         judged = self._judge(frame, sighting, doubtful)
         follower.fit_shape(frame, sighting, doubtful)
         if judged:
-            follower.steer(frame, sighting, move_between(sighting.corrected, judged.box), STEERING)
+            belief = min(max((judged.confidence - UNSURE) / (SURE - UNSURE), 0.0), 1.0)
+            move = partly(move_between(sighting.corrected, judged.box), [belief] * 4)
+            follower.steer(frame, sighting, move, STEERING)
         verdict = judged.confidence if judged else None
         return GuidedEstimate(
             sighting.corrected, sighting.peak, verdict, sighting.presence, sighting=sighting

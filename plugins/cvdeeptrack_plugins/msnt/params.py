@@ -35,7 +35,7 @@ _GIVEN_BY_THE_PAPER = {
     "negative_memory": 1,
 }
 _LEFT_OPEN_BY_THE_PAPER = {
-    "context": 1.2,
+    "context": 1.5,
     "particles": 500,
     "motion_spread": 0.18,
     "momentum": 0.5,
@@ -87,7 +87,7 @@ class MSNTParams(RecoveryParams, NetworkParams):
 
     optimiser: str = setting("adam", "AdamW, or SGD with momentum.", choices=("adam", "sgd"))
     batch: int = setting(32, "Samples per training step.", 2, 1024)
-    first_steps: int = setting(64, "Labelled steps on the first frame.", 1, 10_000)
+    first_steps: int = setting(100, "Labelled steps on the first frame.", 1, 10_000)
     learning_rate: float = setting(2e-3, "The rate of those steps.", 0.0, 0.1)
     cooldown: float = setting(0.4, "The last share of them, over which the rate falls to 0.", 0.0, 1.0)
     update_threshold: float = setting(0.0, "Update when the confidence is under this (tau).", 0.0, 1.0)
