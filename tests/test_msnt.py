@@ -160,10 +160,10 @@ def test_grey_patches_match_opencv_and_scipy(rng):
     detail = pixels - grey.SHADING * shading
     expected = (detail - detail.mean()) / np.sqrt(detail.var() + grey.VARIANCE_FLOOR)
     hann = np.outer(signal.windows.hann(34)[1:-1], signal.windows.hann(18)[1:-1])
-    expected *= grey.GAIN * np.sqrt(hann / hann.mean()) / np.hypot(expected, grey.KNEE)
     window = Box(9.0, 5.0, 16.0, 32.0)
     patch = grey.GreySampler(ARCHITECTURES["vertical"]).sample(Frame(image), copies(window, 1), window)
-    np.testing.assert_allclose(patch.reshape(32, 16), expected, atol=0.02)
+    softened = patch.reshape(32, 16) / (grey.GAIN * np.sqrt(hann / hann.mean()))
+    np.testing.assert_allclose(softened * grey.KNEE / np.sqrt(1 - softened**2), expected, atol=0.02)
 
 
 def test_a_cell_patch_is_standardised_and_hardly_depends_on_its_neighbours(rng):
