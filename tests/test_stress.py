@@ -175,7 +175,7 @@ def test_every_kernel_that_python_calls_releases_the_gil_unless_it_is_brief():
     }
     assert holding == {
         "filters.correlation.find_peak",
-        "filters.cues._recount",
+        "filters.colour.count_colours",
         "filters.scale._learn",
         "recovery.memory._blend",
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..features.channels import CELL
-from ..jit import inner, kernel
+from ..jit import brief_kernel, inner, kernel
 
 _BINS = 16**3
 # A box's corners are mostly background, so they count for less.
@@ -33,7 +33,7 @@ def _bin(pixel: int) -> np.uint32:
     return np.uint32((pixel >> 4 & 0xF) | (pixel >> 8 & 0xF0) | (pixel >> 12 & 0xF00))
 
 
-@kernel
+@brief_kernel
 def count_colours(model: ColourModel, patch: np.ndarray, box: tuple, rate: float) -> None:
     histograms, likelihood = model
     cx, cy = 1 + CELL * (box[0] + box[2] / 2), 1 + CELL * (box[1] + box[3] / 2)

@@ -10,7 +10,7 @@ import numpy as np
 from ..boxes import Box
 from ..features.channels import CELL, ORIENTATIONS, describe, extract
 from ..frames import Frame, Layout
-from ..jit import brief_kernel, inner, kernel
+from ..jit import inner, kernel
 from ..simd import LANES, absolute, aligned_map, load, load_byte, splat, sqrt, store, total
 from .colour import ColourModel, count_colours, project
 from .matching import MATCH_CUES, SIDE, match, to_planes
@@ -48,19 +48,15 @@ class Cues(NamedTuple):
         cells, patch = describe(frame, box.scaled(CONTEXT), SIDE, SIDE)
         colour = ColourModel.empty()
         count_colours(colour, patch, (SIDE / 4, SIDE / 4, SIDE / 2, SIDE / 2), 1.0)
-        return cls(to_planes(cells), box.w / box.h, colour, ColourModel(*(array.copy() for array in colour)))
+        frozen = ColourModel(np.empty((2, 0), np.float32), colour.likelihood.copy())
+        return cls(to_planes(cells), box.w / box.h, colour, frozen)
 
     def look(self, frame: Frame, box: Box) -> Glimpse:
         window = box.scaled(CONTEXT)
         return Glimpse(window, *draw_cues(self, frame.layout, tuple(window)))
 
     def learn(self, seen: Glimpse, target: Box, pace: float = 1.0) -> None:
-        _recount(self.colour, seen.patch, target.in_cells(seen.window, SIDE), COLOUR_RATE * pace)
-
-
-@brief_kernel
-def _recount(colour: ColourModel, patch: np.ndarray, box: tuple, rate: float) -> None:
-    count_colours(colour, patch, box, rate)
+        count_colours(self.colour, seen.patch, target.in_cells(seen.window, SIDE), COLOUR_RATE * pace)
 
 
 @kernel

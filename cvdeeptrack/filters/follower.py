@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ..boxes import Box
 from ..features.channels import extract
 from ..frames import Frame, Layout
 from ..jit import kernel
-from ..simd import aligned_map
+from ..simd import LANES, aligned_map
 from .colour import ColourModel, count_colours, mix_in, project
 from .correction import Steering, handed_over
 from .correlation import GRID, CorrelationFilter, find_peak, fit_filter, respond
 from .cues import CONTEXT, Cues, Glimpse, draw_cues
 from .edges import EdgeFitter, Weights, edge_shifts, to_reading
 from .moves import STILL, Move, move_between, moved, unmoved
-from .scale import Ladder, ScaleFilter
+from .scale import Ladder, ScaleFilter, climb
 from .usual import Usual
 
 # The window's side is SEARCH_AREA box sizes, and leans a little towards the box's shape.
@@ -34,6 +35,7 @@ CLEAR_PEAK = 0.8
 """Under this share of its usual peak the target may be partly hidden, and the filter keeps its own box."""
 FAST_ZOOM = 0.3
 """After a size change of this many steps, the size is measured on the next frame too."""
+_NO_LESSON = np.empty((0, 0, LANES), np.float32), 0.0, 0.0, 0.0, 0
 
 
 @dataclass
@@ -60,8 +62,7 @@ class Sighting:
         return moved(self.box, self.correction)
 
     def point(self, column: float, row: float) -> tuple[float, float]:
-        x, y, w, h = self.window
-        return x + column * w / GRID, y + row * h / GRID
+        return _point(self.window, column, row)
 
     def move_to_peak(self, response: np.ndarray) -> None:
         """Centre `box` on the peak of this float32 map: the response, or a blend with another."""
@@ -78,6 +79,8 @@ class Follower:
         columns, rows = (max(GRID / reach, 2) for reach in self.reach)
         self.filter = CorrelationFilter.empty(columns, rows, GRID / SEARCH_AREA * LABEL_SPREAD)
         self.colour = ColourModel.empty()
+        self.lesson = _NO_LESSON
+        """A fit of the filter, which waits to share the next look's kernel."""
         self.size = ScaleFilter(frame, box, SIZE_STEP)
         self.size_is_due = True
         self.usual_peak, self.frames = Usual(0.0, rate=0.05), 0
@@ -91,16 +94,22 @@ class Follower:
     def look(self, frame: Frame, around: Box) -> Sighting:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
-        maps, (column, row, peak) = _look(frame.layout, tuple(window), self.reach, self.filter, self.colour)
-        sighting = Sighting(window, *maps, around, self.correction, peak)
-        sighting.box = around.centred(*sighting.point(column, row))
-        return sighting
+        models = self.filter, self.colour, self.size.plan(around)
+        maps, centre, peak, ladder = _look(
+            frame.layout, tuple(window), self.reach, *models, self.lesson, self.size_is_due
+        )
+        self.lesson = _NO_LESSON
+        box = around.centred(*centre)
+        return Sighting(
+            window, *maps, box, self.correction, peak, Ladder(box, *ladder) if self.size_is_due else None
+        )
 
     def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
         """Fit the box's size and its edges in turn. In doubt, the edges are fitted every time."""
-        if self.size_is_due:
+        if sighting.ladder:
             box = sighting.box
-            sighting.ladder = self.size.look(frame, box)
+            if sighting.ladder.box != box:  # The tracker has moved the sighting.
+                sighting.ladder = self.size.look(frame, box)
             box = box.scaled(SIZE_STEP ** (sighting.ladder.steps * SIZE_GAIN))
             sighting.box = box.bounded(sighting.box, frame.width, frame.height)
         if doubtful or self.frames % 2:
@@ -146,19 +155,39 @@ class Follower:
         self.edges = EdgeFitter(self.cues.look(frame, box).cues)
 
     def _fit(self, seen: Sighting, target: Box, pace: tuple[float, int, float]) -> None:
-        _fit(self.filter, self.colour, seen.spectrum, seen.patch, target.in_cells(seen.window, GRID), pace)
+        (stiffness, steps, colour_rate), in_cells = pace, target.in_cells(seen.window, GRID)
+        count_colours(self.colour, seen.patch, in_cells, colour_rate)
+        x, y, w, h = in_cells
+        self.lesson = seen.spectrum, x + (w - GRID) / 2, y + (h - GRID) / 2, stiffness, steps
 
 
-# Steps that belong together share a kernel: each return to Python waits for the GIL.
+# Steps that belong together share a kernel. Another thread needs a long one to take the GIL and use it.
 @kernel
 def _look(
-    layout: Layout, window: tuple, reach: tuple, correlation: CorrelationFilter, colour: ColourModel
+    layout: Layout,
+    window: tuple,
+    reach: tuple,
+    correlation: CorrelationFilter,
+    colour: ColourModel,
+    ladder_plan: tuple,
+    lesson: tuple,
+    size_is_due: bool,
 ) -> tuple:
+    fit_filter(correlation, *lesson)
     spectrum, response = aligned_map(GRID, GRID), np.empty((GRID, GRID), np.float32)
     patch = extract(layout, window, spectrum)
     respond(correlation, spectrum, response)
     mix_in(response, project(colour, patch), GRID / reach[0], GRID / reach[1], COLOUR_SHARE, MOTION_SPREAD)
-    return (patch, spectrum, response), find_peak(response)
+    column, row, peak = find_peak(response)
+    cx, cy = _point(window, column, row)
+    ladder = climb(layout, cx, cy, ladder_plan) if size_is_due else (np.empty((0, 0, 0, 0), np.float32), 0.0)
+    return (patch, spectrum, response), (cx, cy), peak, ladder
+
+
+@register_jitable
+def _point(window: tuple, column: float, row: float) -> tuple[float, float]:
+    x, y, w, h = window
+    return x + column * w / GRID, y + row * h / GRID
 
 
 @kernel
@@ -167,17 +196,3 @@ def _read_edges(
 ) -> tuple:
     seen = draw_cues(source, layout, window)
     return seen, to_reading(edge_shifts(seen[1], weights), first_shifts)
-
-
-@kernel
-def _fit(
-    correlation: CorrelationFilter,
-    colour: ColourModel,
-    spectrum: np.ndarray,
-    patch: np.ndarray,
-    box: tuple,
-    pace: tuple,
-) -> None:
-    (x, y, w, h), (stiffness, steps, colour_rate) = box, pace
-    fit_filter(correlation, spectrum, x + (w - GRID) / 2, y + (h - GRID) / 2, stiffness, steps)
-    count_colours(colour, patch, box, colour_rate)

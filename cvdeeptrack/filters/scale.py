@@ -38,13 +38,12 @@ class ScaleFilter:
         self.denominator = np.zeros(RUNGS // 2 + 1)
         self.learn(self.look(frame, box), box, 1.0)
 
+    def plan(self, box: Box) -> tuple:
+        """What `climb` needs for a box of this size."""
+        return box.w * CONTEXT, box.h * CONTEXT, self.step, self.shape, self.numerator, self.denominator
+
     def look(self, frame: Frame, box: Box) -> Ladder:
-        spectrum = np.empty_like(self.numerator)
-        window = (box.cx, box.cy, box.w * CONTEXT, box.h * CONTEXT)
-        steps = _look(
-            frame.layout, window, self.step, self.shape, (self.numerator, self.denominator), spectrum
-        )
-        return Ladder(box, spectrum, steps)
+        return Ladder(box, *climb(frame.layout, box.cx, box.cy, self.plan(box)))
 
     def learn(self, ladder: Ladder, target: Box, rate: float) -> None:
         steps = math.log(target.size / ladder.box.size) / self.step
@@ -52,12 +51,10 @@ class ScaleFilter:
 
 
 @kernel
-def _look(
-    layout: Layout, window: tuple, step: float, shape: tuple, model: tuple, spectrum: np.ndarray
-) -> float:
-    """Fill in the ladder's spectrum, and find the target on it."""
-    cx, cy, width, height = window
-    rows, columns = shape
+def climb(layout: Layout, cx: float, cy: float, plan: tuple) -> tuple[np.ndarray, float]:
+    """The spectrum of a ladder around this centre, and the target's steps on it."""
+    width, height, step, (rows, columns), numerator, denominator = plan
+    spectrum = np.empty(numerator.shape, np.float32)
     half = len(spectrum) - 1
     rungs = 2 * half + 1
     ladder = np.empty((rungs, rows, columns, LANES), np.float32)
@@ -81,7 +78,7 @@ def _look(
                     imag += cell * basis[frequency, 1, rung]
                 store(real, spectrum, frequency, 0, row * columns + column)
                 store(imag, spectrum, frequency, 1, row * columns + column)
-    return _best_step(spectrum, model[0], model[1])
+    return spectrum, _best_step(spectrum, numerator, denominator)
 
 
 @inner
