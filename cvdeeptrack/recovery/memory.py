@@ -216,8 +216,9 @@ def _view(
 def _blend_surroundings(layout: Layout, windows: tuple, shape: tuple, views: np.ndarray, rate: float) -> None:
     """Blend in the root mean square of the windows' views."""
     rows, squares = np.empty_like(views[FIRST]), np.zeros_like(views[FIRST])
+    none = np.int64(0)  # A literal 0 would have `_view` compiled a second time.
     for window in windows:
-        _view(layout, window, shape, views, (0, 0), rows)
+        _view(layout, window, shape, views, (none, none), rows)
         for row in range(len(rows)):
             store(load(squares, row) + load(rows, row) * load(rows, row), squares, row)
     for row in range(len(rows)):
