@@ -71,7 +71,7 @@ class Sighting:
 
 
 class Follower:
-    """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` changes the model."""
+    """Each frame: `look`, then `fit_shape`, then `learn`. Only `learn` teaches the model."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
         sides = box.w, box.h
@@ -95,14 +95,13 @@ class Follower:
         """Search the window around a box for the target at that box's size."""
         window = around.scaled(*self.reach)
         models = self.filter, self.colour, self.size.plan(around)
-        maps, centre, peak, ladder = _look(
+        (patch, spectrum, response), centre, peak, climbed = _look(
             frame.layout, tuple(window), self.reach, *models, self.lesson, self.size_is_due
         )
         self.lesson = _NO_LESSON
         box = around.centred(*centre)
-        return Sighting(
-            window, *maps, box, self.correction, peak, Ladder(box, *ladder) if self.size_is_due else None
-        )
+        ladder = Ladder(box, *climbed) if self.size_is_due else None
+        return Sighting(window, patch, spectrum, response, box, self.correction, peak, ladder)
 
     def fit_shape(self, frame: Frame, sighting: Sighting, doubtful: bool = False) -> None:
         """Fit the box's size and its edges in turn. In doubt, the edges are fitted every time."""
