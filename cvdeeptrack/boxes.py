@@ -47,8 +47,7 @@ class Box(NamedTuple):
         return Box(x + (w - width) / 2, y + (h - height) / 2, width, height)
 
     def centred(self, cx: float, cy: float) -> Box:
-        _, _, w, h = self
-        return Box(cx - w / 2, cy - h / 2, w, h)
+        return Box.around(cx, cy, self.w, self.h)
 
     def bounded(self, before: Box, width: int, height: int) -> Box:
         """Keep the sides from walking off from `before` to nothing, or far past a frame of that size."""

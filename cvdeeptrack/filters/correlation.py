@@ -43,10 +43,8 @@ def _window_matrices(grid: int) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def _support_matrices(grid: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-    positions = _positions(count)
-    return analysis_factors(analysis_matrix(grid, positions)), synthesis_factors(
-        synthesis_matrix(grid, positions)
-    )
+    analysis, synthesis = analysis_matrix(grid, _positions(count)), synthesis_matrix(grid, _positions(count))
+    return analysis_factors(analysis), synthesis_factors(synthesis)
 
 
 def _support_profile(cells: float) -> np.ndarray:

@@ -171,7 +171,7 @@ def _count_colours(patch: np.ndarray, out: np.ndarray) -> bool:
             weight = 0.8 - across * across - down * down
             if weight > 0:
                 index = (pixel >> 5 & 7) | (pixel >> 10 & 0x38) | (pixel >> 15 & 0x1C0)
-                out[index >> 4, index & 15] += weight
+                out[index // LANES, index % LANES] += weight
                 weights += weight
     for row in range(len(out)):
         store(sqrt(load(out, row) / weights), out, row)

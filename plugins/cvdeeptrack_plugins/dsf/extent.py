@@ -37,7 +37,7 @@ FIRST_MOVES = (
 DECAY = 1.5
 RATE = 0.025
 LEAK = 0.004
-"""Towards the first frame's weights. Without it, the box creeps inwards over thousands of frames."""
+"""Towards the first frame's weights, so that errors cannot add up over thousands of frames."""
 INNER, OUTER = 0.7, 1.3
 
 
